@@ -1,0 +1,23 @@
+cmake_minimum_required(VERSION 3.20)
+project(sidestream VERSION 0.1.0 LANGUAGES C ASM)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Werror)
+include_directories(${PROJECT_SOURCE_DIR})
+
+include(cmake/dependencies.cmake)
+enable_testing()
+
+foreach(part policy shim cli examples tests/sim tests)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt AND (NOT ONLY OR part IN_LIST ONLY))
+    add_subdirectory(${part})
+  endif()
+endforeach()
