@@ -8,6 +8,9 @@
 #include <stdint.h>
 
 enum {
+    POLICY_FORMAT_VERSION = 1,
+    POLICY_MAX_FILE_BYTES = 1 << 20,
+    POLICY_MAX_RULES = 4096,
     POLICY_MAX_LANES = 16,
     POLICY_MESSAGE_SIZE = 1024,
 };
@@ -56,6 +59,7 @@ struct policy_verdict {
 struct policy_rule;
 
 struct policy {
+    uint32_t version;
     uint32_t lanes;
     uint64_t workspace_budget;
     uint64_t prefetch_max_bytes; /* or POLICY_BYTES_AUTO */
@@ -70,7 +74,8 @@ void policy_init(struct policy *policy);
  * the default places that exists. False when there is none. */
 bool policy_locate(char *path, size_t size);
 
-/* On failure, `message` says "file:line: cause" and `policy` is as policy_init leaves it. */
+/* On failure, `message` says "file:line: cause" and `policy` is as policy_init leaves it.
+ * Line 0 stands for a file that could not be read at all. */
 bool policy_load(struct policy *policy, const char *path, char message[POLICY_MESSAGE_SIZE]);
 
 void policy_free(struct policy *policy);

@@ -1,0 +1,103 @@
+#include "policy/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+
+/* The last three are the no-break space, the zero-width space and the byte order mark. */
+static const char *const blanks[] = {" ",        "\t",           "\f",          "\v",
+                                     "\xc2\xa0", "\xe2\x80\x8b", "\xef\xbb\xbf"};
+
+static const struct {
+    const char *open, *close;
+} quotes[] = {
+    {"\"", "\""}, {"'", "'"}, {"\xe2\x80\x9c", "\xe2\x80\x9d"}, {"\xe2\x80\x98", "\xe2\x80\x99"}};
+
+struct span span_of(const char *text) {
+    return (struct span){text, text + strlen(text)};
+}
+
+size_t span_length(struct span span) {
+    return (size_t)(span.end - span.start);
+}
+
+bool span_is_empty(struct span span) {
+    return span.start == span.end;
+}
+
+static int ascii_lower(char letter) {
+    return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
+}
+
+bool span_take_prefix(struct span *span, const char *prefix) {
+    const char *cursor = span->start;
+    for (; *prefix; prefix++, cursor++) {
+        if (cursor == span->end || ascii_lower(*cursor) != ascii_lower(*prefix)) {
+            return false;
+        }
+    }
+    span->start = cursor;
+    return true;
+}
+
+bool span_equals(struct span span, const char *word) {
+    return span_take_prefix(&span, word) && span_is_empty(span);
+}
+
+static bool take_suffix(struct span *span, const char *suffix) {
+    size_t length = strlen(suffix);
+    if (span_length(*span) < length || memcmp(span->end - length, suffix, length) != 0) {
+        return false;
+    }
+    span->end -= length;
+    return true;
+}
+
+struct span span_take_until(struct span *span, const char *stops) {
+    const char *start = span->start;
+    while (!span_is_empty(*span) && !memchr(stops, *span->start, strlen(stops))) {
+        span->start++;
+    }
+    return (struct span){start, span->start};
+}
+
+static bool take_blank(struct span *span) {
+    for (size_t i = 0; i < COUNT_OF(blanks); i++) {
+        if (span_take_prefix(span, blanks[i]) || take_suffix(span, blanks[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+struct span span_trim(struct span span) {
+    while (take_blank(&span)) {
+    }
+    return span;
+}
+
+struct span span_unquote(struct span span) {
+    span = span_trim(span);
+    for (size_t i = 0; i < COUNT_OF(quotes); i++) {
+        struct span inner = span;
+        if (span_take_prefix(&inner, quotes[i].open) && take_suffix(&inner, quotes[i].close) &&
+            !memmem(inner.start, span_length(inner), quotes[i].close, strlen(quotes[i].close))) {
+            return span_trim(inner);
+        }
+    }
+    return span;
+}
+
+void phrase_append(struct phrase *phrase, const char *format, ...) {
+    size_t used = strlen(phrase->text);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(phrase->text + used, sizeof phrase->text - used, format, arguments);
+    va_end(arguments);
+}
+
+void phrase_append_item(struct phrase *list, const char *item) {
+    phrase_append(list, "%s%s", list->text[0] ? ", " : "", item);
+}
