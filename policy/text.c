@@ -57,7 +57,7 @@ static bool take_suffix(struct span *span, const char *suffix) {
 
 struct span span_take_until(struct span *span, const char *stops) {
     const char *start = span->start;
-    while (!span_is_empty(*span) && !memchr(stops, *span->start, strlen(stops))) {
+    while (!span_is_empty(*span) && (*span->start == '\0' || !strchr(stops, *span->start))) {
         span->start++;
     }
     return (struct span){start, span->start};

@@ -1,0 +1,136 @@
+#include "cli/preload.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "cli/paths.h"
+#include "policy/policy.h"
+
+#define LIBRARY_NAME "libsidestream.so"
+
+static bool find_library(char library[PATH_MAX]) {
+    char executable[PATH_MAX];
+    if (!realpath("/proc/self/exe", executable)) {
+        return complain("cannot find my own executable: /proc/self/exe: %s", strerror(errno));
+    }
+    const char *folder = dirname(executable);
+    static const char *const places[] = {"", "/../lib"};
+    for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
+        if (!path_format(library, "%s%s/" LIBRARY_NAME, folder, places[i])) {
+            return false;
+        }
+        if (access(library, R_OK) == 0) {
+            return true;
+        }
+    }
+    return complain("cannot find " LIBRARY_NAME " in %s or %s/../lib", folder, folder);
+}
+
+/* Whoever can write to the folder chooses the code that gets loaded. */
+static bool make_private_folder(const char *folder) {
+    struct stat status;
+    if ((mkdir(folder, S_IRWXU) != 0 && errno != EEXIST) || lstat(folder, &status) != 0) {
+        return complain("cannot make %s: %s", folder, strerror(errno));
+    }
+    return (S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+            (status.st_mode & (S_IWGRP | S_IWOTH)) == 0) ||
+           complain("%s is not a private folder of yours; remove it, or set TMPDIR", folder);
+}
+
+static uint64_t fnv1a(const char *text) {
+    uint64_t hash = UINT64_C(0xcbf29ce484222325);
+    for (; *text; text++) {
+        hash = (hash ^ (unsigned char)*text) * UINT64_C(0x100000001b3);
+    }
+    return hash;
+}
+
+/* The link is named after its target, so that repeated and concurrent runs share one. */
+static bool replace_with_link(char library[PATH_MAX], const char *folder) {
+    char link[PATH_MAX];
+    if (!make_private_folder(folder) ||
+        !path_format(link, "%s/" LIBRARY_NAME ".%016" PRIx64, folder, fnv1a(library))) {
+        return false;
+    }
+    if (symlink(library, link) != 0 && errno != EEXIST) {
+        return complain("cannot make the link %s: %s", link, strerror(errno));
+    }
+    return path_format(library, "%s", link);
+}
+
+static bool choose_policy(char absolute[PATH_MAX], const char *path) {
+    char located[PATH_MAX];
+    absolute[0] = '\0';
+    if (!path) {
+        if (!policy_locate(located, sizeof located)) {
+            return true;
+        }
+        path = located;
+    }
+    struct policy policy;
+    char message[POLICY_MESSAGE_SIZE];
+    if (!policy_load(&policy, path, message)) {
+        fprintf(stderr, "%s\n", message);
+        return false;
+    }
+    policy_free(&policy);
+    /* The program may change directory before the shim reads the file. */
+    if (path[0] == '/') {
+        return path_format(absolute, "%s", path);
+    }
+    char folder[PATH_MAX];
+    if (!getcwd(folder, sizeof folder)) {
+        return complain("cannot name the working directory: %s", strerror(errno));
+    }
+    return path_format(absolute, "%s/%s", folder, path);
+}
+
+bool preload_prepare(struct preload *preload, const char *policy, const char *link_folder) {
+    return choose_policy(preload->policy, policy) && find_library(preload->library) &&
+           (path_can_be_preloaded(preload->library) ||
+            replace_with_link(preload->library, link_folder));
+}
+
+static bool names_the_shim(const char *entry, size_t length) {
+    const char *slash = memrchr(entry, '/', length);
+    return strncmp(slash ? slash + 1 : entry, LIBRARY_NAME, strlen(LIBRARY_NAME)) == 0;
+}
+
+/* LD_PRELOAD becomes `first`, then what it held apart from any copy of the shim. */
+static bool rewrite_preload(const char *first) {
+    const char *old = getenv("LD_PRELOAD");
+    old = old ? old : "";
+    char *list = malloc(strlen(first) + strlen(old) + 2);
+    if (!list) {
+        return false;
+    }
+    char *end = stpcpy(list, first);
+    while (*old) {
+        size_t length = strcspn(old, " :");
+        if (length > 0 && !names_the_shim(old, length)) {
+            end += sprintf(end, "%s%.*s", end == list ? "" : ":", (int)length, old);
+        }
+        old += length + (old[length] != '\0');
+    }
+    int result = list[0] ? setenv("LD_PRELOAD", list, 1) : unsetenv("LD_PRELOAD");
+    free(list);
+    return result == 0;
+}
+
+bool preload_apply(const struct preload *preload) {
+    return rewrite_preload(preload->library) &&
+           (!preload->policy[0] || setenv("SIDESTREAM_POLICY", preload->policy, 1) == 0);
+}
+
+bool preload_remove(void) {
+    /* The switch covers a shim that comes by another name, or that the program preloads itself. */
+    return rewrite_preload("") && setenv("SIDESTREAM", "off", 1) == 0 &&
+           unsetenv("SIDESTREAM_STATS") == 0;
+}

@@ -1,0 +1,39 @@
+/* sidestream run: becomes the program, with the shim preloaded. */
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "cli/paths.h"
+#include "cli/preload.h"
+
+static int run(const struct arguments *arguments) {
+    /* A link has to outlive this process, for the programs that the program starts. */
+    char link_folder[PATH_MAX];
+    struct preload preload;
+    if (!path_format(link_folder, "%s/sidestream-links-%u", temporary_folder(), geteuid()) ||
+        !preload_prepare(&preload, arguments->policy, link_folder)) {
+        return EXIT_TROUBLE;
+    }
+    if (!preload_apply(&preload)) {
+        complain("cannot set the environment: %s", strerror(errno));
+        return EXIT_TROUBLE;
+    }
+    execvp(arguments->operands[0], arguments->operands);
+    int error = errno;
+    complain("cannot run %s: %s", arguments->operands[0], strerror(error));
+    return error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;
+}
+
+const struct command run_command = {
+    .name = "run",
+    .synopsis = "[--policy FILE] -- PROGRAM [ARGUMENTS...]",
+    .summary = "run a program with the shim",
+    .details =
+        "Puts the shim first in LD_PRELOAD, and replaces itself with the program.\n\n"
+        "  --policy FILE  use this policy, instead of SIDESTREAM_POLICY or the default places\n\n"
+        "Exit status: the program's own; 2 for bad usage or a bad policy; 126 if the\n"
+        "program cannot be executed; 127 if it is not found.\n",
+    .runs_a_program = true,
+    .main = run,
+};
