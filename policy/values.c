@@ -1,6 +1,7 @@
 #include "policy/values.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "policy/rule.h"
 
@@ -168,6 +169,10 @@ bool policy_value_parse(const struct policy_option *option, struct span text, vo
     text = span_unquote(text);
     if (span_is_empty(text)) {
         return refuse(cause, "the value is missing");
+    }
+    if ((*text.start == '"' || *text.start == '\'') &&
+        !memchr(text.start + 1, *text.start, span_length(text) - 1)) {
+        return refuse(cause, "the quote is not closed before the comment or the end of the line");
     }
     switch (option->kind) {
     case POLICY_KIND_VERSION:
