@@ -1,0 +1,57 @@
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(generated ${CMAKE_CURRENT_BINARY_DIR})
+
+add_custom_command(
+  OUTPUT ${generated}/exports.inc ${generated}/exports.map ${generated}/entry_points.c
+  COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/intercept/generate.py
+          ${CMAKE_CURRENT_SOURCE_DIR}/intercept/entry_points.txt ${generated}
+  DEPENDS intercept/generate.py intercept/entry_points.txt)
+
+# Machine code for each family, and PTX of both prefetch instructions for any GPU that comes later.
+# Uncompressed, since older drivers cannot read what a newer nvcc compresses.
+set(targets -gencode=arch=compute_75,code=compute_75 -gencode=arch=compute_90,code=compute_90)
+foreach(architecture 75 80 90 100 120)
+  list(APPEND targets -gencode=arch=compute_${architecture},code=sm_${architecture})
+endforeach()
+add_custom_command(
+  OUTPUT ${generated}/prefetch.fatbin
+  COMMAND ${NVCC} --fatbin --no-compress -Werror all-warnings ${targets} -I${PROJECT_SOURCE_DIR}
+          -o ${generated}/prefetch.fatbin ${CMAKE_CURRENT_SOURCE_DIR}/prefetch/kernel.cu
+  DEPENDS prefetch/kernel.cu prefetch/ranges.h)
+set_source_files_properties(
+  prefetch/kernel.c PROPERTIES OBJECT_DEPENDS ${generated}/prefetch.fatbin
+                               COMPILE_DEFINITIONS PREFETCH_FATBIN="${generated}/prefetch.fatbin")
+set_source_files_properties(intercept/x86_64.S PROPERTIES OBJECT_DEPENDS ${generated}/exports.inc)
+
+# Pure logic, which the unit tests link without CUDA.
+add_library(sidestream_schedule STATIC
+  schedule/branches.c schedule/footprint.c schedule/gaps.c schedule/plan.c schedule/schedule.c
+  schedule/topology.c schedule/weights.c)
+
+add_library(sidestream_objects OBJECT
+  intercept/binding.c intercept/dlsym.c intercept/exports.c intercept/hooks.c intercept/imports.c
+  intercept/proc_address.c intercept/visit.c intercept/wrap_context.c intercept/wrap_gemm.c
+  intercept/wrap_graph.c intercept/wrap_handle.c intercept/wrap_memory.c intercept/wrap_transfer.c
+  intercept/x86_64.S ${generated}/entry_points.c
+  describe/blas.c describe/gemm.c describe/handles.c describe/lt.c describe/memory.c
+  describe/transfer.c
+  graph/capture.c graph/notes.c graph/noting.c graph/outline.c graph/replay.c graph/twin.c
+  graph/worth.c
+  pool/eager.c pool/home.c pool/lane.c pool/pool.c pool/safe_point.c pool/stand_in.c
+  prefetch/kernel.c
+  process/file_name.c process/log.c process/process.c process/stats.c process/stats_files.c
+  real/blas.c real/driver.c real/library.c real/loader.c real/object.c
+  lifecycle.c route.c)
+target_include_directories(sidestream_objects PRIVATE ${generated})
+# A preloaded library gets static thread-local storage, which needs no call and no allocation.
+target_compile_options(sidestream_objects PRIVATE $<$<COMPILE_LANGUAGE:C>:-ftls-model=initial-exec>)
+target_link_libraries(sidestream_objects PUBLIC sidestream_schedule sidestream_policy cuda::headers
+                                                deps::uthash Threads::Threads ${CMAKE_DL_LIBS})
+# Bound at load, so that no look-up of the shim's own can happen inside the program's.
+target_link_options(sidestream_objects INTERFACE
+  LINKER:--version-script=${generated}/exports.map,--exclude-libs=ALL,-z,defs,-z,now,-z,nodelete)
+
+add_library(sidestream_shim SHARED)
+target_link_libraries(sidestream_shim PRIVATE sidestream_objects)
+set_target_properties(sidestream_shim PROPERTIES OUTPUT_NAME sidestream
+                                                 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

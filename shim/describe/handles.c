@@ -1,0 +1,139 @@
+#include "shim/describe/handles.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <uthash.h>
+
+enum {
+    WORKSPACE_ALIGNMENT = 256
+};
+
+struct record {
+    cublasHandle_t handle;
+    struct handle_state state;
+    bool ever_had_workspace;
+    UT_hash_handle hh;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct record *records;
+static uint64_t last_serial;
+
+/* Takes the lock. An unknown handle gets a record that nobody reads, so that setters need no if. */
+static struct record *lock_record(cublasHandle_t handle) {
+    static struct record unknown;
+    struct record *record = NULL;
+    pthread_mutex_lock(&lock);
+    HASH_FIND_PTR(records, &handle, record);
+    return record != NULL ? record : &unknown;
+}
+
+static void unlock(void) {
+    pthread_mutex_unlock(&lock);
+}
+
+static struct scratch default_pool(cublasHandle_t handle) {
+    return (struct scratch){SCRATCH_DEFAULT_POOL, (uintptr_t)handle, 1};
+}
+
+struct scratch scratch_from_workspace(const void *workspace, size_t size) {
+    uintptr_t address = (uintptr_t)workspace;
+    if (size == 0) {
+        return (struct scratch){SCRATCH_NONE, address, 0};
+    }
+    /* Ours would be aligned, and might turn the program's error into a success. */
+    bool usual = address != 0 && address % WORKSPACE_ALIGNMENT == 0 && size <= INT64_MAX;
+    return (struct scratch){usual ? SCRATCH_WORKSPACE : SCRATCH_UNKNOWN, address, size};
+}
+
+void handles_add(cublasHandle_t handle, const struct library *library, CUcontext context) {
+    handles_remove(handle);
+    struct record *record = calloc(1, sizeof *record);
+    if (record == NULL) {
+        return;
+    }
+    record->handle = handle;
+    record->state = (struct handle_state){
+        .library = library,
+        .context = context,
+        .stream = CU_STREAM_LEGACY,
+        .scratch = default_pool(handle),
+    };
+    record->state.tainted = !blas_read_settings(&library->blas, handle, record->state.settings);
+    pthread_mutex_lock(&lock);
+    record->state.serial = ++last_serial;
+    HASH_ADD_PTR(records, handle, record);
+    if (record->hh.tbl == NULL) {
+        free(record);
+    }
+    unlock();
+}
+
+void handles_remove(cublasHandle_t handle) {
+    struct record *record = lock_record(handle);
+    if (record->handle != NULL) {
+        HASH_DEL(records, record);
+        free(record);
+    }
+    unlock();
+}
+
+void handles_forget_context(CUcontext context) {
+    pthread_mutex_lock(&lock);
+    for (struct record *record = records, *next; record != NULL; record = next) {
+        next = record->hh.next;
+        if (record->state.context == context) {
+            HASH_DEL(records, record);
+            free(record);
+        }
+    }
+    unlock();
+}
+
+bool handles_find(cublasHandle_t handle, struct handle_state *state) {
+    const struct record *record = lock_record(handle);
+    bool known = record->handle != NULL;
+    *state = record->state;
+    unlock();
+    return known;
+}
+
+void handles_set_stream(cublasHandle_t handle, CUstream stream) {
+    struct record *record = lock_record(handle);
+    record->state.stream = stream;
+    record->state.scratch = default_pool(handle);
+    unlock();
+}
+
+void handles_set_workspace(cublasHandle_t handle, struct scratch scratch) {
+    struct record *record = lock_record(handle);
+    record->state.scratch = scratch;
+    record->ever_had_workspace = true;
+    unlock();
+}
+
+void handles_set(cublasHandle_t handle, enum handle_setting setting, int32_t value) {
+    lock_record(handle)->state.settings[setting] = value;
+    unlock();
+}
+
+void handles_set_counts_mantissa_bits(cublasHandle_t handle, bool counts) {
+    lock_record(handle)->state.counts_mantissa_bits = counts;
+    unlock();
+}
+
+void handles_taint(cublasHandle_t handle) {
+    lock_record(handle)->state.tainted = true;
+    unlock();
+}
+
+bool handles_rely_on_default_pool(const struct library *library, CUcontext context) {
+    pthread_mutex_lock(&lock);
+    const struct record *record = records;
+    while (record != NULL && (record->state.library != library ||
+                              record->state.context != context || record->ever_had_workspace)) {
+        record = record->hh.next;
+    }
+    unlock();
+    return record != NULL;
+}

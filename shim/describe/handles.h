@@ -1,0 +1,54 @@
+/* What the program has set on each of its cuBLAS handles. The setters are tracked because the
+ * workspace has no getter. The module's lock guards the table. */
+#ifndef SIDESTREAM_DESCRIBE_HANDLES_H
+#define SIDESTREAM_DESCRIBE_HANDLES_H
+
+#include "shim/real/library.h"
+
+#include <cuda.h>
+
+enum scratch_kind {
+    SCRATCH_NONE,
+    SCRATCH_WORKSPACE,    /* the program's own buffer */
+    SCRATCH_DEFAULT_POOL, /* the one inside a handle */
+    SCRATCH_UNKNOWN,
+};
+
+/* The memory that cuBLAS may use for a GEMM's intermediate results. */
+struct scratch {
+    enum scratch_kind kind;
+    uint64_t address; /* of the workspace, or of the handle whose pool it is */
+    uint64_t size;
+};
+
+struct handle_state {
+    const struct library *library;
+    CUcontext context;
+    uint64_t serial; /* never reused, unlike the handle's address */
+    CUstream stream; /* never NULL */
+    struct scratch scratch;
+    int32_t settings[SETTING_COUNT];
+    bool counts_mantissa_bits; /* into memory that each GEMM then writes */
+    bool tainted;              /* by a setter that the shim cannot mirror */
+};
+
+void handles_add(cublasHandle_t handle, const struct library *library, CUcontext context);
+void handles_remove(cublasHandle_t handle);
+void handles_forget_context(CUcontext context);
+
+bool handles_find(cublasHandle_t handle, struct handle_state *state);
+
+/* Each follows the program's call of that setter. */
+void handles_set_stream(cublasHandle_t handle, CUstream stream);
+void handles_set_workspace(cublasHandle_t handle, struct scratch scratch);
+void handles_set(cublasHandle_t handle, enum handle_setting setting, int32_t value);
+void handles_set_counts_mantissa_bits(cublasHandle_t handle, bool counts);
+void handles_taint(cublasHandle_t handle);
+
+/* Whether some live handle has never been given a workspace. */
+bool handles_rely_on_default_pool(const struct library *library, CUcontext context);
+
+/* A workspace as cublasSetWorkspace or cublasLtMatmul was given it. */
+struct scratch scratch_from_workspace(const void *workspace, size_t size);
+
+#endif

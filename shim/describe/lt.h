@@ -1,0 +1,36 @@
+/* Describes cublasLtMatmul, by reading its descriptors during the call. */
+#ifndef SIDESTREAM_DESCRIBE_LT_H
+#define SIDESTREAM_DESCRIBE_LT_H
+
+#include "shim/describe/gemm.h"
+
+struct lt_arguments {
+    cublasLtHandle_t handle;
+    cublasLtMatmulDesc_t operation;
+    const void *alpha;
+    const void *a;
+    cublasLtMatrixLayout_t a_layout;
+    const void *b;
+    cublasLtMatrixLayout_t b_layout;
+    const void *beta;
+    const void *c;
+    cublasLtMatrixLayout_t c_layout;
+    void *d;
+    cublasLtMatrixLayout_t d_layout;
+    const cublasLtMatmulAlgo_t *algorithm;
+    void *workspace;
+    size_t workspace_size;
+    CUstream stream;
+};
+
+/* As a gemm_call's `describe`. `library` is the one that the call is bound for. */
+enum stat_counter lt_describe(const struct lt_arguments *arguments, const struct library *library,
+                              struct gemm *gemm);
+
+/* An attribute that the shim does not read may name memory. Descriptors can be copied, so once the
+ * program sets such an attribute on any of them, every Lt call stays inline. */
+void lt_note_matmul_attribute(uint32_t attribute);
+void lt_note_layout_attribute(uint32_t attribute);
+void lt_distrust_descriptors(void);
+
+#endif

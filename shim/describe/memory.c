@@ -1,0 +1,243 @@
+#include "shim/describe/memory.h"
+
+#include <pthread.h>
+#include <search.h>
+#include <stdlib.h>
+#include <uthash.h>
+#include <utlist.h>
+
+struct region {
+    uint64_t begin, end;
+    enum memory_kind kind;
+    CUdevice device;
+    CUcontext context;                   /* NULL for a mapping, which outlives contexts */
+    CUmemGenericAllocationHandle handle; /* of a mapping */
+    atomic_bool watched;
+    struct region *prev, *next;
+};
+
+struct allocation {
+    CUmemGenericAllocationHandle handle;
+    CUdevice device;
+    bool exported;
+    const struct region *mapping;
+    UT_hash_handle hh;
+};
+
+_Atomic uint64_t memory_epoch;
+
+static pthread_rwlock_t lock = PTHREAD_RWLOCK_INITIALIZER;
+static void *region_tree;
+static struct region *region_list;
+static struct allocation *allocations;
+
+static int compare_unless_overlapping(const void *a, const void *b) {
+    const struct region *left = a;
+    const struct region *right = b;
+    return (left->begin >= right->end) - (left->end <= right->begin);
+}
+
+static struct region *find_region(uint64_t begin, uint64_t end) {
+    struct region key = {.begin = begin, .end = end};
+    struct region **found = tfind(&key, &region_tree, compare_unless_overlapping);
+    return found != NULL ? *found : NULL;
+}
+
+static struct allocation *find_allocation(CUmemGenericAllocationHandle handle) {
+    struct allocation *allocation = NULL;
+    HASH_FIND(hh, allocations, &handle, sizeof handle, allocation);
+    return allocation;
+}
+
+static void remove_region(struct region *region) {
+    struct allocation *allocation = find_allocation(region->handle);
+    if (allocation != NULL && allocation->mapping == region) {
+        allocation->mapping = NULL;
+    }
+    memory_epoch += region->watched;
+    tdelete(region, &region_tree, compare_unless_overlapping);
+    DL_DELETE(region_list, region);
+    free(region);
+}
+
+static bool remove_range(uint64_t *begin, uint64_t *end) {
+    bool watched = false;
+    for (struct region *region; (region = find_region(*begin, *end)) != NULL;) {
+        *begin = region->begin < *begin ? region->begin : *begin;
+        *end = region->end > *end ? region->end : *end;
+        watched |= region->watched;
+        remove_region(region);
+    }
+    return watched;
+}
+
+/* Whatever we believed about these addresses is out of date. */
+static void clear_range(uint64_t address, uint64_t size) {
+    uint64_t end = address + size;
+    remove_range(&address, &end);
+}
+
+static struct region *add_region(uint64_t address, uint64_t size, enum memory_kind kind,
+                                 CUdevice device) {
+    struct region *region = size != 0 ? calloc(1, sizeof *region) : NULL;
+    if (region == NULL) {
+        return NULL;
+    }
+    region->begin = address;
+    region->end = address + size;
+    region->kind = kind;
+    region->device = device;
+    if (tsearch(region, &region_tree, compare_unless_overlapping) == NULL) {
+        free(region);
+        return NULL;
+    }
+    DL_APPEND(region_list, region);
+    return region;
+}
+
+void memory_add(uint64_t address, uint64_t size, enum memory_kind kind, CUdevice device,
+                CUcontext context) {
+    pthread_rwlock_wrlock(&lock);
+    clear_range(address, size);
+    struct region *region = add_region(address, size, kind, device);
+    if (region != NULL) {
+        region->context = context;
+    }
+    pthread_rwlock_unlock(&lock);
+}
+
+void memory_create_allocation(CUmemGenericAllocationHandle handle, CUdevice device) {
+    struct allocation *allocation = calloc(1, sizeof *allocation);
+    if (allocation == NULL) {
+        return;
+    }
+    allocation->handle = handle;
+    allocation->device = device;
+    pthread_rwlock_wrlock(&lock);
+    HASH_ADD(hh, allocations, handle, sizeof handle, allocation);
+    if (allocation->hh.tbl == NULL) {
+        free(allocation);
+    }
+    pthread_rwlock_unlock(&lock);
+}
+
+void memory_release_allocation(CUmemGenericAllocationHandle handle) {
+    pthread_rwlock_wrlock(&lock);
+    struct allocation *allocation = find_allocation(handle);
+    if (allocation != NULL) {
+        HASH_DEL(allocations, allocation);
+        free(allocation);
+    }
+    pthread_rwlock_unlock(&lock);
+}
+
+void memory_map(uint64_t address, uint64_t size, CUmemGenericAllocationHandle handle) {
+    pthread_rwlock_wrlock(&lock);
+    clear_range(address, size);
+    struct allocation *allocation = find_allocation(handle);
+    if (allocation != NULL && allocation->mapping == NULL) {
+        enum memory_kind kind = allocation->exported ? MEMORY_EXPORTED : MEMORY_PRIVATE;
+        struct region *region = add_region(address, size, kind, allocation->device);
+        if (region != NULL) {
+            region->handle = handle;
+        }
+        allocation->mapping = region;
+    }
+    pthread_rwlock_unlock(&lock);
+}
+
+static void export_region(struct region *region) {
+    if (region != NULL && region->kind == MEMORY_PRIVATE) {
+        region->kind = MEMORY_EXPORTED;
+        memory_epoch += region->watched;
+    }
+}
+
+void memory_export_address(uint64_t address) {
+    pthread_rwlock_wrlock(&lock);
+    export_region(find_region(address, address + 1));
+    pthread_rwlock_unlock(&lock);
+}
+
+void memory_export_allocation(CUmemGenericAllocationHandle handle) {
+    pthread_rwlock_wrlock(&lock);
+    struct allocation *allocation = find_allocation(handle);
+    if (allocation != NULL) {
+        allocation->exported = true;
+    }
+    /* The handle may have been released and retained again, and so have no record. */
+    for (struct region *region = region_list; region != NULL; region = region->next) {
+        if (region->context == NULL && region->handle == handle) {
+            export_region(region);
+        }
+    }
+    pthread_rwlock_unlock(&lock);
+}
+
+bool memory_remove(uint64_t *begin, uint64_t *end) {
+    pthread_rwlock_wrlock(&lock);
+    bool watched = *begin < *end && remove_range(begin, end);
+    pthread_rwlock_unlock(&lock);
+    return watched;
+}
+
+void memory_forget_context(CUcontext context) {
+    pthread_rwlock_wrlock(&lock);
+    for (struct region *region = region_list, *next; region != NULL; region = next) {
+        next = region->next;
+        if (region->context == context) {
+            remove_region(region);
+        }
+    }
+    pthread_rwlock_unlock(&lock);
+}
+
+static bool suits(const struct region *region, enum memory_use use, CUdevice device) {
+    if (region->kind == MEMORY_MANAGED) {
+        return use == USE_GEMM;
+    }
+    return region->device == device && (region->kind == MEMORY_PRIVATE || use != USE_TRANSFER);
+}
+
+/* One buffer may lie across several mappings. */
+static bool covers(struct memory_claim claim, CUdevice device, bool watch) {
+    for (uint64_t address = claim.begin; address < claim.end;) {
+        struct region *region = find_region(address, address + 1);
+        if (region == NULL || !suits(region, claim.use, device)) {
+            return false;
+        }
+        if (watch) {
+            region->watched = true;
+        }
+        address = region->end;
+    }
+    return true;
+}
+
+static bool covers_all(const struct memory_claim *claims, uint32_t count, CUdevice device,
+                       bool watch) {
+    bool covered = true;
+    pthread_rwlock_rdlock(&lock);
+    for (uint32_t i = 0; covered && i < count; i++) {
+        covered = covers(claims[i], device, watch);
+    }
+    pthread_rwlock_unlock(&lock);
+    return covered;
+}
+
+bool memory_allows(struct memory_claim claim, CUdevice device) {
+    return covers_all(&claim, 1, device, false);
+}
+
+bool memory_allows_footprint(const struct footprint *footprint, enum memory_use use,
+                             CUdevice device) {
+    struct memory_claim claims[FOOTPRINT_MAX_SPANS];
+    for (uint32_t i = 0; i < footprint->count; i++) {
+        claims[i] = (struct memory_claim){footprint->span[i].begin, footprint->span[i].end, use};
+    }
+    return covers_all(claims, footprint->count, device, false);
+}
+
+bool memory_watch(const struct memory_claim *claims, uint32_t count, CUdevice device) {
+    return covers_all(claims, count, device, true);
+}

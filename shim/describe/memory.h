@@ -1,0 +1,57 @@
+/* The device memory that the shim saw the program allocate. Only there does comparing addresses
+ * prove independence: anything else may be another name for the same bytes. The module's
+ * read-write lock guards it. */
+#ifndef SIDESTREAM_DESCRIBE_MEMORY_H
+#define SIDESTREAM_DESCRIBE_MEMORY_H
+
+#include "shim/schedule/footprint.h"
+
+#include <cuda.h>
+#include <stdatomic.h>
+
+enum memory_kind {
+    MEMORY_PRIVATE,
+    MEMORY_EXPORTED, /* another process can watch it, so a copy into it may be a signal */
+    MEMORY_MANAGED,
+};
+
+enum memory_use {
+    USE_GEMM,
+    USE_TRANSFER,
+    USE_PREFETCH,
+};
+
+/* A range, and what the shim wants to do with it. */
+struct memory_claim {
+    uint64_t begin, end;
+    enum memory_use use;
+};
+
+/* Changes whenever watched memory goes away or is exported. */
+extern _Atomic uint64_t memory_epoch;
+
+void memory_add(uint64_t address, uint64_t size, enum memory_kind kind, CUdevice device,
+                CUcontext context);
+
+/* Virtual memory. Only one mapping of an allocation is ever known, so no two known ranges alias. */
+void memory_create_allocation(CUmemGenericAllocationHandle handle, CUdevice device);
+void memory_release_allocation(CUmemGenericAllocationHandle handle);
+void memory_map(uint64_t address, uint64_t size, CUmemGenericAllocationHandle handle);
+
+void memory_export_address(uint64_t address);
+void memory_export_allocation(CUmemGenericAllocationHandle handle);
+
+/* Forgets each allocation that the range touches, and widens the range to cover them. True if one
+ * was watched. */
+bool memory_remove(uint64_t *begin, uint64_t *end);
+
+void memory_forget_context(CUcontext context);
+
+bool memory_allows(struct memory_claim claim, CUdevice device);
+bool memory_allows_footprint(const struct footprint *footprint, enum memory_use use,
+                             CUdevice device);
+
+/* As memory_allows for each claim, and from now on changes to that memory move the epoch. */
+bool memory_watch(const struct memory_claim *claims, uint32_t count, CUdevice device);
+
+#endif

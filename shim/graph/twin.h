@@ -1,0 +1,29 @@
+/* Builds a twin: a clone of the program's graph, with branches and prefetches, instantiated. Its
+ * owner's lock guards it. */
+#ifndef SIDESTREAM_GRAPH_TWIN_H
+#define SIDESTREAM_GRAPH_TWIN_H
+
+#include "shim/describe/memory.h"
+#include "shim/graph/notes.h"
+
+struct twin {
+    CUgraphExec exec;
+    struct pool *pool;
+    uint64_t cost; /* booked against the budget */
+    struct tally per_replay;
+    ARRAY(struct memory_claim) claims; /* what must hold of memory for the twin to be sound */
+    uint64_t checked_epoch;
+    bool claims_hold;
+};
+
+/* `plain` is the program's own instantiation of the noted graph. The pool's context must be
+ * current. Counts the twin, or else the reason that there is none. */
+bool twin_build(struct twin *twin, struct notes *notes, CUgraphExec plain);
+
+/* False while memory that it relies on is unmapped, aliased or exported. */
+bool twin_is_sound(struct twin *twin);
+
+/* Destroys the executable graph. Launches that are under way still finish. */
+void twin_release(struct twin *twin);
+
+#endif

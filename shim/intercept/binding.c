@@ -1,0 +1,102 @@
+#include "shim/intercept/binding.h"
+
+#include "shim/intercept/hooks.h"
+#include "shim/process/process.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    CHAINS = 512
+};
+
+struct binding bindings[BINDING_CAPACITY];
+extern char binding_stubs[BINDING_CAPACITY][BINDING_STUB_SIZE];
+
+static atomic_uint binding_count;
+static const struct binding *_Atomic chains[CHAINS];
+
+static bool has_prefix_then_capital(const char *name, const char *prefix) {
+    for (; *prefix != '\0'; name++, prefix++) {
+        if (*name != *prefix) {
+            return false;
+        }
+    }
+    return *name >= 'A' && *name <= 'Z';
+}
+
+bool name_looks_like_cuda(const char *name) {
+    return has_prefix_then_capital(name, "cu") || has_prefix_then_capital(name, "cuda") ||
+           has_prefix_then_capital(name, "cublas") || has_prefix_then_capital(name, "__cuda");
+}
+
+static int compare_with_entry(const void *name, const void *entry) {
+    return strcmp(name, &entry_names[((const struct entry_point *)entry)->name]);
+}
+
+const struct entry_point *entry_find(const char *name) {
+    return bsearch(name, entry_points, entry_point_count, sizeof *entry_points, compare_with_entry);
+}
+
+static struct handler choose_handler(const struct entry_point *entry, const char *name,
+                                     const struct library *library) {
+    if (!process_switched_on()) {
+        return (struct handler){dispatch_direct, NULL};
+    }
+    if (entry == NULL) {
+        return (struct handler){dispatch_hook, (void (*)(void))hook_for_unknown(name)};
+    }
+    struct handler handler = entry_handlers[entry->handler];
+    /* The table describes the arguments of known releases only. */
+    if (handler.dispatch != dispatch_direct && (library == NULL || !library_is_known(library))) {
+        return (struct handler){dispatch_barrier, (void (*)(void))hook_all};
+    }
+    return handler;
+}
+
+const struct binding *binding_make(const struct entry_point *entry, const char *name, void *target,
+                                   const struct library *library) {
+    struct handler handler = choose_handler(entry, name, library);
+    struct binding wanted = {
+        .dispatch = handler.dispatch,
+        .target = target,
+        .function = handler.function,
+        .library = library,
+        .word = entry != NULL ? entry->word : 0,
+        .per_thread = entry != NULL && entry->per_thread,
+    };
+    const struct binding *_Atomic *chain = &chains[(uintptr_t)target / 16 % CHAINS];
+    for (const struct binding *known = *chain; known != NULL; known = known->next) {
+        if (known->target == target && known->dispatch == wanted.dispatch &&
+            known->function == wanted.function && known->library == library &&
+            known->word == wanted.word && known->per_thread == wanted.per_thread) {
+            return known;
+        }
+    }
+
+    uint32_t index = binding_count < BINDING_CAPACITY ? binding_count++ : BINDING_CAPACITY;
+    if (index >= BINDING_CAPACITY) {
+        process_disable("too many CUDA functions to wrap, the last being", name);
+        return NULL;
+    }
+    struct binding *binding = &bindings[index];
+    *binding = wanted;
+    binding->next = *chain;
+    while (!atomic_compare_exchange_weak(chain, &binding->next, binding)) {
+    }
+    return binding;
+}
+
+void *binding_pointer(const struct entry_point *entry, const char *name, void *target,
+                      const struct library *library) {
+    if (choose_handler(entry, name, library).dispatch == dispatch_direct) {
+        return target;
+    }
+    const struct binding *binding = binding_make(entry, name, target, library);
+    return binding != NULL ? binding_stubs[binding - bindings] : target;
+}
+
+bool binding_owns_pointer(const void *pointer) {
+    return (uintptr_t)pointer - (uintptr_t)binding_stubs < sizeof binding_stubs;
+}

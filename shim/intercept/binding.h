@@ -1,0 +1,86 @@
+/* A binding ties a row of the entry-point table to one real function. Bindings are only ever
+ * added, with atomics and no lock, so a fork cannot leave them half made. */
+#ifndef SIDESTREAM_INTERCEPT_BINDING_H
+#define SIDESTREAM_INTERCEPT_BINDING_H
+
+#include "shim/intercept/layout.h"
+#include "shim/real/library.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct handler {
+    void (*dispatch)(void);
+    void (*function)(void); /* the hook or the typed wrapper */
+};
+
+struct entry_point {
+    uint32_t name;  /* offset in entry_names */
+    uint16_t since; /* CUDA version from which look-ups return this form */
+    uint8_t handler;
+    uint8_t family;
+    uint8_t word;
+    bool per_thread;
+};
+
+struct binding {
+    void (*dispatch)(void);
+    void *target;
+    void (*function)(void);
+    const struct library *library;
+    const struct binding *next; /* in its hash chain */
+    uint8_t word;
+    bool per_thread;
+};
+
+/* A call as the assembly saved it. */
+struct call {
+    const struct binding *binding;
+    uintptr_t registers[ARGUMENT_REGISTERS];
+    const void *return_address;
+    uintptr_t stack[];
+};
+
+/* One exported symbol. Where the library is not in the global scope, callers may differ. */
+struct export_slot {
+    const struct binding *_Atomic for_everyone;
+    const struct caller_binding *_Atomic by_caller;
+};
+
+_Static_assert(sizeof(struct binding) == BINDING_SIZE, "see layout.h");
+_Static_assert(offsetof(struct binding, dispatch) == BINDING_DISPATCH, "see layout.h");
+_Static_assert(offsetof(struct binding, target) == BINDING_TARGET, "see layout.h");
+_Static_assert(offsetof(struct binding, function) == BINDING_FUNCTION, "see layout.h");
+_Static_assert(sizeof(struct export_slot) == EXPORT_SLOT_SIZE, "see layout.h");
+
+/* Generated, and sorted by name. */
+extern const struct entry_point entry_points[];
+extern const uint32_t entry_point_count;
+extern const char entry_names[];
+extern const struct handler entry_handlers[];
+extern struct export_slot export_slots[][EXPORT_VERSIONS];
+
+void dispatch_direct(void);
+void dispatch_barrier(void);
+void dispatch_hook(void);
+void dispatch_wrap(void);
+void dispatch_lookup(void);
+
+/* Calls no library function: a sanitizer or an allocator may ask before it is ready itself. */
+bool name_looks_like_cuda(const char *name);
+
+const struct entry_point *entry_find(const char *name);
+
+/* `entry` is NULL for a name that the table lacks, and `library` for a function that is not
+ * CUDA's. NULL when there is no room left, which switches rerouting off. */
+const struct binding *binding_make(const struct entry_point *entry, const char *name, void *target,
+                                   const struct library *library);
+
+/* What a look-up that found `target` should return. */
+void *binding_pointer(const struct entry_point *entry, const char *name, void *target,
+                      const struct library *library);
+
+bool binding_owns_pointer(const void *pointer);
+
+#endif

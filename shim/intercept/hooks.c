@@ -1,0 +1,183 @@
+#include "shim/intercept/hooks.h"
+
+#include "shim/describe/handles.h"
+#include "shim/describe/lt.h"
+#include "shim/describe/memory.h"
+#include "shim/graph/capture.h"
+#include "shim/graph/notes.h"
+#include "shim/graph/replay.h"
+#include "shim/intercept/visit.h"
+#include "shim/lifecycle.h"
+#include "shim/pool/home.h"
+#include "shim/process/stats.h"
+#include "shim/real/driver.h"
+
+#include <driver_types.h>
+#include <string.h>
+
+_Static_assert(offsetof(CUlaunchConfig, hStream) == offsetof(cudaLaunchConfig_t, stream),
+               "hook_config serves both APIs");
+
+static uintptr_t word(const struct call *call, uint32_t index) {
+    return index < ARGUMENT_REGISTERS ? call->registers[index]
+                                      : call->stack[index - ARGUMENT_REGISTERS];
+}
+
+static void *first_argument(const struct call *call) {
+    return (void *)word(call, 0);
+}
+
+/* The word that the table names. */
+static uintptr_t named_word(const struct call *call) {
+    return word(call, call->binding->word);
+}
+
+static CUstream named_stream(const struct call *call) {
+    return home_stream(call->binding, (CUstream)named_word(call));
+}
+
+void hook_run(const struct call *call) {
+    VISIT();
+    ((hook *)call->binding->function)(call);
+}
+
+void hook_all(const struct call *call) {
+    (void)call;
+    homes_join_all();
+}
+
+void hook_stream(const struct call *call) {
+    homes_join(named_stream(call));
+}
+
+void hook_config(const struct call *call) {
+    const CUlaunchConfig *config = first_argument(call);
+    if (config != NULL) {
+        homes_join(home_stream(call->binding, config->hStream));
+    }
+}
+
+void hook_default_stream(const struct call *call) {
+    homes_join(home_stream(call->binding, NULL));
+}
+
+void hook_handle(const struct call *call) {
+    struct handle_state state;
+    if (handles_find(first_argument(call), &state)) {
+        homes_join(state.stream);
+    } else {
+        homes_join_all();
+    }
+}
+
+void hook_other_gemm(const struct call *call) {
+    stats_count_gemm(STAT_INLINE_ENTRY_POINT);
+    hook_handle(call);
+}
+
+void hook_taint_handle(const struct call *call) {
+    handles_taint(first_argument(call));
+}
+
+void hook_set_matmul_attribute(const struct call *call) {
+    lt_note_matmul_attribute((uint32_t)word(call, 1));
+}
+
+void hook_set_layout_attribute(const struct call *call) {
+    lt_note_layout_attribute((uint32_t)word(call, 1));
+}
+
+void hook_free(const struct call *call) {
+    homes_join_all();
+    lifecycle_free(word(call, 0), 1, NULL);
+}
+
+void hook_free_async(const struct call *call) {
+    homes_join(named_stream(call));
+    lifecycle_free(word(call, 0), 1, named_stream(call));
+}
+
+void hook_unmap(const struct call *call) {
+    homes_join_all();
+    lifecycle_free(word(call, 0), word(call, 1), NULL);
+}
+
+void hook_release_allocation(const struct call *call) {
+    memory_release_allocation(word(call, 0));
+}
+
+void hook_export_address(const struct call *call) {
+    memory_export_address(named_word(call));
+}
+
+void hook_export_allocation(const struct call *call) {
+    memory_export_allocation(named_word(call));
+}
+
+void hook_destroy_stream(const struct call *call) {
+    homes_forget_stream(named_stream(call));
+    capture_abandon(named_stream(call));
+}
+
+void hook_destroy_context(const struct call *call) {
+    homes_join_all();
+    lifecycle_forget_context(first_argument(call));
+}
+
+void hook_reset_device(const struct call *call) {
+    homes_join_all();
+    lifecycle_reset_device((CUdevice)word(call, 0));
+}
+
+void hook_reset_current(const struct call *call) {
+    (void)call;
+    homes_join_all();
+    CUdevice device = 0;
+    if (driver_ready() && driver.cuCtxGetDevice(&device) == CUDA_SUCCESS) {
+        lifecycle_reset_device(device);
+    }
+}
+
+void hook_edit_node(const struct call *call) {
+    (void)call;
+    /* CUDA cannot tell which graph a node belongs to. */
+    notes_void_all();
+}
+
+void hook_edit_exec(const struct call *call) {
+    replay_edited(first_argument(call));
+}
+
+void hook_destroy_graph(const struct call *call) {
+    notes_discard(first_argument(call));
+}
+
+void hook_destroy_exec(const struct call *call) {
+    replay_destroyed(first_argument(call));
+}
+
+static void hook_unknown_graph_call(const struct call *call) {
+    hook_all(call);
+    hook_edit_node(call);
+    hook_edit_exec(call);
+}
+
+static void hook_unknown_lt_call(const struct call *call) {
+    hook_all(call);
+    lt_distrust_descriptors();
+}
+
+static void hook_unknown_cublas_call(const struct call *call) {
+    hook_all(call);
+    hook_taint_handle(call);
+}
+
+hook *hook_for_unknown(const char *name) {
+    if (strncmp(name, "cublasLt", strlen("cublasLt")) == 0) {
+        return hook_unknown_lt_call;
+    }
+    if (strncmp(name, "cublas", strlen("cublas")) == 0) {
+        return hook_unknown_cublas_call;
+    }
+    return strstr(name, "Graph") != NULL ? hook_unknown_graph_call : hook_all;
+}

@@ -1,0 +1,18 @@
+/* Hooks run before a call goes on to its real function. They know no prototype, only which
+ * argument words matter. */
+#ifndef SIDESTREAM_INTERCEPT_HOOKS_H
+#define SIDESTREAM_INTERCEPT_HOOKS_H
+
+#include "shim/intercept/binding.h"
+
+typedef void hook(const struct call *call);
+
+/* Runs the binding's hook as a visit. Called from assembly. */
+hook hook_run;
+
+hook hook_all;
+
+/* The hook for a function that the table lacks: it assumes the worst that the name allows. */
+hook *hook_for_unknown(const char *name);
+
+#endif

@@ -1,0 +1,21 @@
+/* Sizes and offsets that the assembly and the C code must agree on. */
+#ifndef SIDESTREAM_INTERCEPT_LAYOUT_H
+#define SIDESTREAM_INTERCEPT_LAYOUT_H
+
+#define BINDING_CAPACITY 8192
+#define BINDING_STUB_SIZE 16
+
+#define BINDING_SIZE 48
+#define BINDING_DISPATCH 0
+#define BINDING_TARGET 8
+#define BINDING_FUNCTION 16
+
+#define EXPORT_VERSIONS 3 /* unversioned, CUDA 12, CUDA 13 */
+#define EXPORT_SLOT_SIZE 16
+
+#define THREAD_BINDING 0
+#define THREAD_INSIDE 8
+
+#define ARGUMENT_REGISTERS 6
+
+#endif

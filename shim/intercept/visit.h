@@ -1,0 +1,46 @@
+/* A visit is one intercepted call, from the wrapper's first line to its return. While it lasts,
+ * the thread's further CUDA calls pass straight through. Thread-local, so no lock. */
+#ifndef SIDESTREAM_INTERCEPT_VISIT_H
+#define SIDESTREAM_INTERCEPT_VISIT_H
+
+#include "shim/intercept/binding.h"
+
+#include <cuda.h>
+
+struct thread_state {
+    const struct binding *binding; /* left by the dispatch routine for the wrapper */
+    bool inside;
+};
+
+_Static_assert(offsetof(struct thread_state, binding) == THREAD_BINDING, "see layout.h");
+_Static_assert(offsetof(struct thread_state, inside) == THREAD_INSIDE, "see layout.h");
+
+extern _Thread_local struct thread_state this_thread __attribute__((tls_model("initial-exec")));
+
+struct visit {
+    const struct binding *binding;
+    int errno_before;
+};
+
+struct visit visit_begin(void);
+void visit_end(const struct visit *visit);
+
+/* The first line of a typed wrapper. */
+#define VISIT() const struct visit visit __attribute__((cleanup(visit_end))) = visit_begin()
+
+/* Holds a wrapper to NVIDIA's prototype. */
+#define DECLARE_WRAPPER(function) __typeof__(function) wrap_##function
+
+/* The function behind a binding, with the type of NVIDIA's prototype. */
+#define TARGET(binding, function) ((__typeof__(&(function)))(binding)->target)
+#define REAL(function) TARGET(visit.binding, function)
+
+/* Spells out the default stream, which depends on the entry point. */
+static inline CUstream home_stream(const struct binding *binding, CUstream stream) {
+    if (stream != NULL) {
+        return stream;
+    }
+    return binding->per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+}
+
+#endif

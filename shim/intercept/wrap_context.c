@@ -1,0 +1,48 @@
+/* The start of CUDA, the end of a primary context, and waits for a whole context. */
+#include "shim/intercept/visit.h"
+#include "shim/lifecycle.h"
+#include "shim/pool/home.h"
+#include "shim/pool/safe_point.h"
+#include "shim/real/driver.h"
+
+/* Wrapped only so that a later fork knows that CUDA has started. */
+DECLARE_WRAPPER(cuInit);
+CUresult wrap_cuInit(unsigned int flags) {
+    VISIT();
+    return REAL(cuInit)(flags);
+}
+
+DECLARE_WRAPPER(cuCtxSynchronize);
+CUresult wrap_cuCtxSynchronize(void) {
+    VISIT();
+    homes_join_all();
+    CUresult status = REAL(cuCtxSynchronize)();
+    if (status == CUDA_SUCCESS) {
+        safe_point_after_synchronize();
+    }
+    return status;
+}
+
+DECLARE_WRAPPER(cuCtxSynchronize_v2);
+CUresult wrap_cuCtxSynchronize_v2(CUcontext context) {
+    VISIT();
+    homes_join_all();
+    CUresult status = REAL(cuCtxSynchronize_v2)(context);
+    if (status == CUDA_SUCCESS && (context == NULL || context == driver_current_context())) {
+        safe_point_after_synchronize();
+    }
+    return status;
+}
+
+/* Both forms of cuDevicePrimaryCtxRelease. Only the last release ends the context. */
+__typeof__(cuDevicePrimaryCtxRelease_v2) wrap_release_device;
+CUresult wrap_release_device(CUdevice device) {
+    VISIT();
+    homes_join_all();
+    CUcontext context = lifecycle_primary_context(device);
+    CUresult status = REAL(cuDevicePrimaryCtxRelease_v2)(device);
+    if (context != NULL && lifecycle_primary_context(device) == NULL) {
+        lifecycle_forget_context(context);
+    }
+    return status;
+}

@@ -1,0 +1,101 @@
+/* Capture, instantiation and launch. The runtime's graph calls arrive through these driver calls.
+ */
+#include "shim/graph/capture.h"
+#include "shim/graph/replay.h"
+#include "shim/intercept/imports.h"
+#include "shim/intercept/visit.h"
+
+DECLARE_WRAPPER(cuStreamBeginCapture_v2);
+CUresult wrap_cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode) {
+    VISIT();
+    struct capture *capture = capture_before_begin(home_stream(visit.binding, stream), true);
+    CUresult status = REAL(cuStreamBeginCapture_v2)(stream, mode);
+    capture_after_begin(capture, status == CUDA_SUCCESS);
+    return status;
+}
+
+/* The form of CUDA 10.0, which the headers no longer declare. */
+CUresult wrap_old_begin_capture(CUstream stream);
+CUresult wrap_old_begin_capture(CUstream stream) {
+    VISIT();
+    struct capture *capture = capture_before_begin(home_stream(visit.binding, stream), true);
+    CUresult status = REAL(wrap_old_begin_capture)(stream);
+    capture_after_begin(capture, status == CUDA_SUCCESS);
+    return status;
+}
+
+DECLARE_WRAPPER(cuStreamBeginCaptureToGraph);
+CUresult wrap_cuStreamBeginCaptureToGraph(CUstream stream, CUgraph graph,
+                                          const CUgraphNode *dependencies,
+                                          const CUgraphEdgeData *edge_data, size_t count,
+                                          CUstreamCaptureMode mode) {
+    VISIT();
+    struct capture *capture = capture_before_begin(home_stream(visit.binding, stream), false);
+    CUresult status =
+        REAL(cuStreamBeginCaptureToGraph)(stream, graph, dependencies, edge_data, count, mode);
+    capture_after_begin(capture, status == CUDA_SUCCESS);
+    return status;
+}
+
+DECLARE_WRAPPER(cuStreamEndCapture);
+CUresult wrap_cuStreamEndCapture(CUstream stream, CUgraph *graph) {
+    VISIT();
+    CUresult status = REAL(cuStreamEndCapture)(stream, graph);
+    capture_after_end(home_stream(visit.binding, stream),
+                      status == CUDA_SUCCESS && graph != NULL ? *graph : NULL);
+    return status;
+}
+
+static CUresult after_instantiate(CUresult status, const CUgraphExec *exec, CUgraph graph) {
+    if (status == CUDA_SUCCESS) {
+        imports_audit();
+        replay_instantiated(*exec, graph);
+    }
+    return status;
+}
+
+DECLARE_WRAPPER(cuGraphInstantiateWithFlags);
+CUresult wrap_cuGraphInstantiateWithFlags(CUgraphExec *exec, CUgraph graph,
+                                          unsigned long long flags) {
+    VISIT();
+    return after_instantiate(REAL(cuGraphInstantiateWithFlags)(exec, graph, flags), exec, graph);
+}
+
+DECLARE_WRAPPER(cuGraphInstantiateWithParams);
+CUresult wrap_cuGraphInstantiateWithParams(CUgraphExec *exec, CUgraph graph,
+                                           CUDA_GRAPH_INSTANTIATE_PARAMS *parameters) {
+    VISIT();
+    if (parameters != NULL && (parameters->flags & CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD) != 0) {
+        homes_join(home_stream(visit.binding, parameters->hUploadStream));
+    }
+    return after_instantiate(REAL(cuGraphInstantiateWithParams)(exec, graph, parameters), exec,
+                             graph);
+}
+
+/* The forms before CUDA 12. Only the first two words are read, so this also serves a driver that
+ * answers the old name with the three-argument form. */
+CUresult wrap_old_instantiate(CUgraphExec *exec, CUgraph graph, CUgraphNode *error_node, char *log,
+                              size_t log_size);
+CUresult wrap_old_instantiate(CUgraphExec *exec, CUgraph graph, CUgraphNode *error_node, char *log,
+                              size_t log_size) {
+    VISIT();
+    return after_instantiate(REAL(wrap_old_instantiate)(exec, graph, error_node, log, log_size),
+                             exec, graph);
+}
+
+DECLARE_WRAPPER(cuGraphExecUpdate_v2);
+CUresult wrap_cuGraphExecUpdate_v2(CUgraphExec exec, CUgraph graph,
+                                   CUgraphExecUpdateResultInfo *result) {
+    VISIT();
+    CUresult status = REAL(cuGraphExecUpdate_v2)(exec, graph, result);
+    replay_updated(exec, status == CUDA_SUCCESS ? graph : NULL);
+    return status;
+}
+
+DECLARE_WRAPPER(cuGraphLaunch);
+CUresult wrap_cuGraphLaunch(CUgraphExec exec, CUstream stream) {
+    VISIT();
+    imports_audit();
+    homes_join(home_stream(visit.binding, stream));
+    return replay_launch(exec, home_stream(visit.binding, stream), REAL(cuGraphLaunch));
+}

@@ -1,0 +1,82 @@
+/* The life and the settings of the program's cuBLAS handles. */
+#include "shim/describe/handles.h"
+#include "shim/intercept/visit.h"
+#include "shim/pool/home.h"
+#include "shim/pool/safe_point.h"
+#include "shim/real/driver.h"
+
+DECLARE_WRAPPER(cublasCreate_v2);
+cublasStatus_t wrap_cublasCreate_v2(cublasHandle_t *handle) {
+    VISIT();
+    cublasStatus_t status = REAL(cublasCreate_v2)(handle);
+    if (status == CUBLAS_STATUS_SUCCESS) {
+        handles_add(*handle, visit.binding->library, driver_current_context());
+        safe_point_after_create(visit.binding->library);
+    }
+    return status;
+}
+
+DECLARE_WRAPPER(cublasLtCreate);
+cublasStatus_t wrap_cublasLtCreate(cublasLtHandle_t *handle) {
+    VISIT();
+    cublasStatus_t status = REAL(cublasLtCreate)(handle);
+    if (status == CUBLAS_STATUS_SUCCESS) {
+        safe_point_after_create(NULL);
+    }
+    return status;
+}
+
+DECLARE_WRAPPER(cublasDestroy_v2);
+cublasStatus_t wrap_cublasDestroy_v2(cublasHandle_t handle) {
+    VISIT();
+    homes_join_all();
+    handles_remove(handle);
+    return REAL(cublasDestroy_v2)(handle);
+}
+
+DECLARE_WRAPPER(cublasSetStream_v2);
+cublasStatus_t wrap_cublasSetStream_v2(cublasHandle_t handle, cudaStream_t stream) {
+    VISIT();
+    cublasStatus_t status = REAL(cublasSetStream_v2)(handle, stream);
+    if (status == CUBLAS_STATUS_SUCCESS) {
+        handles_set_stream(handle, home_stream(visit.binding, stream));
+    } else {
+        handles_remove(handle); /* its stream could now be either */
+    }
+    return status;
+}
+
+DECLARE_WRAPPER(cublasSetWorkspace_v2);
+cublasStatus_t wrap_cublasSetWorkspace_v2(cublasHandle_t handle, void *workspace, size_t size) {
+    VISIT();
+    cublasStatus_t status = REAL(cublasSetWorkspace_v2)(handle, workspace, size);
+    handles_set_workspace(handle, status == CUBLAS_STATUS_SUCCESS
+                                      ? scratch_from_workspace(workspace, size)
+                                      : (struct scratch){.kind = SCRATCH_UNKNOWN});
+    return status;
+}
+
+DECLARE_WRAPPER(cublasSetFixedPointEmulationMantissaBitCountPointer);
+cublasStatus_t wrap_cublasSetFixedPointEmulationMantissaBitCountPointer(cublasHandle_t handle,
+                                                                        int *count) {
+    VISIT();
+    cublasStatus_t status =
+        REAL(cublasSetFixedPointEmulationMantissaBitCountPointer)(handle, count);
+    if (status == CUBLAS_STATUS_SUCCESS) {
+        handles_set_counts_mantissa_bits(handle, count != NULL);
+    }
+    return status;
+}
+
+#define DEFINE_SETTER(name, type)                                                                  \
+    DECLARE_WRAPPER(cublasSet##name);                                                              \
+    cublasStatus_t wrap_cublasSet##name(cublasHandle_t handle, type value) {                       \
+        VISIT();                                                                                   \
+        cublasStatus_t status = REAL(cublasSet##name)(handle, value);                              \
+        if (status == CUBLAS_STATUS_SUCCESS) {                                                     \
+            handles_set(handle, SETTING_##name, (int32_t)value);                                   \
+        }                                                                                          \
+        return status;                                                                             \
+    }
+
+HANDLE_SETTINGS(DEFINE_SETTER)

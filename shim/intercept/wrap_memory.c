@@ -1,0 +1,110 @@
+/* Allocations. The runtime makes its own through these same driver calls. */
+#include "shim/describe/memory.h"
+#include "shim/intercept/visit.h"
+#include "shim/real/driver.h"
+
+static void add_on_current_device(CUdeviceptr address, uint64_t size, enum memory_kind kind) {
+    CUcontext context = driver_current_context();
+    CUdevice device = 0;
+    if (context == NULL || driver.cuCtxGetDevice(&device) != CUDA_SUCCESS) {
+        return;
+    }
+    /* Without concurrent access, managed memory may be tied to the program's own stream. */
+    int concurrent = 0;
+    if (kind == MEMORY_MANAGED &&
+        (driver.cuDeviceGetAttribute(&concurrent, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS,
+                                     device) != CUDA_SUCCESS ||
+         concurrent == 0)) {
+        return;
+    }
+    memory_add(address, size, kind, device, context);
+}
+
+/* A pool may lie on any device, or on the host. A graph's own allocations come and go unseen. */
+static void add_from_pool(CUdeviceptr address, uint64_t size, CUstream stream) {
+    CUcontext context = driver_current_context();
+    unsigned int type = 0;
+    int device = 0;
+    if (context != NULL && !driver_is_capturing(stream) &&
+        driver.cuPointerGetAttribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address) ==
+            CUDA_SUCCESS &&
+        type == CU_MEMORYTYPE_DEVICE &&
+        driver.cuPointerGetAttribute(&device, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address) ==
+            CUDA_SUCCESS) {
+        memory_add(address, size, MEMORY_PRIVATE, device, context);
+    }
+}
+
+DECLARE_WRAPPER(cuMemAlloc_v2);
+CUresult wrap_cuMemAlloc_v2(CUdeviceptr *address, size_t size) {
+    VISIT();
+    CUresult status = REAL(cuMemAlloc_v2)(address, size);
+    if (status == CUDA_SUCCESS) {
+        add_on_current_device(*address, size, MEMORY_PRIVATE);
+    }
+    return status;
+}
+
+DECLARE_WRAPPER(cuMemAllocPitch_v2);
+CUresult wrap_cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width, size_t height,
+                                 unsigned int element_size) {
+    VISIT();
+    CUresult status = REAL(cuMemAllocPitch_v2)(address, pitch, width, height, element_size);
+    if (status == CUDA_SUCCESS) {
+        add_on_current_device(*address, *pitch * height, MEMORY_PRIVATE);
+    }
+    return status;
+}
+
+DECLARE_WRAPPER(cuMemAllocManaged);
+CUresult wrap_cuMemAllocManaged(CUdeviceptr *address, size_t size, unsigned int flags) {
+    VISIT();
+    CUresult status = REAL(cuMemAllocManaged)(address, size, flags);
+    if (status == CUDA_SUCCESS) {
+        add_on_current_device(*address, size, MEMORY_MANAGED);
+    }
+    return status;
+}
+
+DECLARE_WRAPPER(cuMemAllocAsync);
+CUresult wrap_cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream stream) {
+    VISIT();
+    CUresult status = REAL(cuMemAllocAsync)(address, size, stream);
+    if (status == CUDA_SUCCESS && size != 0) {
+        add_from_pool(*address, size, home_stream(visit.binding, stream));
+    }
+    return status;
+}
+
+DECLARE_WRAPPER(cuMemAllocFromPoolAsync);
+CUresult wrap_cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t size, CUmemoryPool pool,
+                                      CUstream stream) {
+    VISIT();
+    CUresult status = REAL(cuMemAllocFromPoolAsync)(address, size, pool, stream);
+    if (status == CUDA_SUCCESS && size != 0) {
+        add_from_pool(*address, size, home_stream(visit.binding, stream));
+    }
+    return status;
+}
+
+DECLARE_WRAPPER(cuMemCreate);
+CUresult wrap_cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
+                          const CUmemAllocationProp *properties, unsigned long long flags) {
+    VISIT();
+    CUresult status = REAL(cuMemCreate)(handle, size, properties, flags);
+    if (status == CUDA_SUCCESS && properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE) {
+        memory_create_allocation(*handle, properties->location.id);
+    }
+    return status;
+}
+
+DECLARE_WRAPPER(cuMemMap);
+CUresult wrap_cuMemMap(CUdeviceptr address, size_t size, size_t offset,
+                       CUmemGenericAllocationHandle handle, unsigned long long flags) {
+    VISIT();
+    CUresult status = REAL(cuMemMap)(address, size, offset, handle, flags);
+    if (status == CUDA_SUCCESS) {
+        memory_map(address, size, handle);
+    }
+    return status;
+}

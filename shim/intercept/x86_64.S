@@ -1,0 +1,176 @@
+/* The doors into the shim, and all that is specific to x86-64. Each path ends in a jump, with the
+ * caller's arguments and return address untouched. r10 and r11 are free in any call. */
+#include "shim/intercept/layout.h"
+
+.macro FUNCTION name
+    .globl \name
+    .type \name, @function
+\name:
+    .cfi_startproc
+.endm
+
+.macro END name
+    .cfi_endproc
+    .size \name, . - \name
+.endm
+
+/* Builds a struct call on the stack. Its last field is the return address, already there. */
+#define FRAME_SIZE 184
+#define FRAME_CALL 128
+.macro SAVE_ARGUMENTS
+    sub $FRAME_SIZE, %rsp
+    .cfi_adjust_cfa_offset FRAME_SIZE
+    .irp n, 0, 1, 2, 3, 4, 5, 6, 7
+    movaps %xmm\n, 16 * \n(%rsp)
+    .endr
+    mov %r11, FRAME_CALL(%rsp)
+    mov %rdi, FRAME_CALL + 8(%rsp)
+    mov %rsi, FRAME_CALL + 16(%rsp)
+    mov %rdx, FRAME_CALL + 24(%rsp)
+    mov %rcx, FRAME_CALL + 32(%rsp)
+    mov %r8, FRAME_CALL + 40(%rsp)
+    mov %r9, FRAME_CALL + 48(%rsp)
+    lea FRAME_CALL(%rsp), %rdi
+.endm
+
+.macro RESTORE_ARGUMENTS
+    .irp n, 0, 1, 2, 3, 4, 5, 6, 7
+    movaps 16 * \n(%rsp), %xmm\n
+    .endr
+    mov FRAME_CALL(%rsp), %r11
+    mov FRAME_CALL + 8(%rsp), %rdi
+    mov FRAME_CALL + 16(%rsp), %rsi
+    mov FRAME_CALL + 24(%rsp), %rdx
+    mov FRAME_CALL + 32(%rsp), %rcx
+    mov FRAME_CALL + 40(%rsp), %r8
+    mov FRAME_CALL + 48(%rsp), %r9
+    add $FRAME_SIZE, %rsp
+    .cfi_adjust_cfa_offset -FRAME_SIZE
+.endm
+
+/* Leaves the offset of this_thread in r10. */
+.macro PASS_THROUGH_IF_INSIDE_OR_INERT
+    mov this_thread@gottpoff(%rip), %r10
+    cmpb $0, %fs:THREAD_INSIDE(%r10)
+    jne dispatch_direct
+    cmpb $0, process_inert(%rip)
+    jne dispatch_direct
+.endm
+
+    .text
+
+/* Dispatch routines take the binding in r11. */
+FUNCTION dispatch_barrier
+    cmpl $0, homes_pending(%rip)
+    jne dispatch_hook
+    jmp *BINDING_TARGET(%r11)
+END dispatch_barrier
+
+FUNCTION dispatch_direct
+    jmp *BINDING_TARGET(%r11)
+END dispatch_direct
+
+FUNCTION dispatch_hook
+    PASS_THROUGH_IF_INSIDE_OR_INERT
+    SAVE_ARGUMENTS
+    call hook_run
+    RESTORE_ARGUMENTS
+    jmp *BINDING_TARGET(%r11)
+END dispatch_hook
+
+FUNCTION dispatch_wrap
+    PASS_THROUGH_IF_INSIDE_OR_INERT
+    mov %r11, %fs:THREAD_BINDING(%r10)
+    jmp *BINDING_FUNCTION(%r11)
+END dispatch_wrap
+
+FUNCTION dispatch_lookup
+    mov this_thread@gottpoff(%rip), %r10
+    mov %r11, %fs:THREAD_BINDING(%r10)
+    jmp *BINDING_FUNCTION(%r11)
+END dispatch_lookup
+
+/* The pointers that look-ups hand out, one for each binding. */
+    .balign BINDING_STUB_SIZE
+FUNCTION binding_stubs
+    .set index, 0
+    .rept BINDING_CAPACITY
+    lea bindings + index * BINDING_SIZE(%rip), %r11
+    jmp *BINDING_DISPATCH(%r11)
+    .balign BINDING_STUB_SIZE, 0xcc
+    .set index, index + 1
+    .endr
+END binding_stubs
+
+/* Exports take their slot in r10. Its first word is the binding, once all callers share one. */
+FUNCTION export_dispatch
+    mov (%r10), %r11
+    test %r11, %r11
+    jz 1f
+    jmp *BINDING_DISPATCH(%r11)
+1:  SAVE_ARGUMENTS
+    mov %r10, %rsi
+    call export_resolve
+    RESTORE_ARGUMENTS
+    jmp *BINDING_DISPATCH(%r11)
+END export_dispatch
+
+/* A version with one @ serves programs that link the name, yet dlsym does not see it. So a probe
+ * finds what it would have found without the shim. */
+.macro EXPORT name, version, entry, slot
+FUNCTION export_\entry\()_\slot
+    lea export_slots + (\entry * EXPORT_VERSIONS + \slot) * EXPORT_SLOT_SIZE(%rip), %r10
+    jmp export_dispatch
+END export_\entry\()_\slot
+    .symver export_\entry\()_\slot, \name@\version, remove
+.endm
+
+#include "exports.inc"
+
+/* The handler returns either a function to jump to, in rax, or the answer, in rdx. */
+.macro LOADER_DOOR label, handler, symbol
+FUNCTION \label
+    .irp register, %rdi, %rsi, %rdx
+    push \register
+    .cfi_adjust_cfa_offset 8
+    .endr
+    mov 24(%rsp), %rcx
+    call \handler
+    mov %rdx, %r11
+    .irp register, %rdx, %rsi, %rdi
+    pop \register
+    .cfi_adjust_cfa_offset -8
+    .endr
+    test %rax, %rax
+    jz 1f
+    jmp *%rax
+1:  mov %r11, %rax
+    ret
+END \label
+    .symver \label, \symbol, remove
+.endm
+
+LOADER_DOOR dlsym_old, door_dlsym, dlsym@GLIBC_2.2.5
+LOADER_DOOR dlsym_new, door_dlsym, dlsym@@GLIBC_2.34
+LOADER_DOOR dlvsym_old, door_dlvsym, dlvsym@GLIBC_2.2.5
+LOADER_DOOR dlvsym_new, door_dlvsym, dlvsym@@GLIBC_2.34
+LOADER_DOOR dlerror_old, door_dlerror, dlerror@GLIBC_2.2.5
+LOADER_DOOR dlerror_new, door_dlerror, dlerror@@GLIBC_2.34
+
+/* call_returning_through(a, b, c, function, ret) calls function(a, b, c) with `ret`, the address
+ * of a return instruction, as its return address. This file carries no shadow-stack note, so the
+ * loader enables none. */
+FUNCTION call_returning_through
+    lea 1f(%rip), %rax
+    push %rax
+    push %r8
+    jmp *%rcx
+1:  ret
+END call_returning_through
+
+    .section .rodata
+    .globl return_instruction
+return_instruction:
+    ret
+
+    .section .note.GNU-stack, "", @progbits

@@ -1,0 +1,18 @@
+/* When memory or a context goes away, tells every module that knew of it. */
+#ifndef SIDESTREAM_LIFECYCLE_H
+#define SIDESTREAM_LIFECYCLE_H
+
+#include <cuda.h>
+
+/* Before the allocations that the range touches are freed: on `stream`, or with none at once. */
+void lifecycle_free(uint64_t address, uint64_t size, CUstream stream);
+
+/* Makes no CUDA call, and so may come before or after the context's end. */
+void lifecycle_forget_context(CUcontext context);
+
+/* NULL if it is not active. */
+CUcontext lifecycle_primary_context(CUdevice device);
+
+void lifecycle_reset_device(CUdevice device);
+
+#endif

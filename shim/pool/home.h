@@ -1,0 +1,52 @@
+/* Home streams that have sent eager work to lanes, and the joins that bring it back. A home's lock
+ * guards its schedule and the lanes that it has leased, and is taken before its pool's. Homes are
+ * never freed, so a barrier may look at one with no lock. */
+#ifndef SIDESTREAM_POOL_HOME_H
+#define SIDESTREAM_POOL_HOME_H
+
+#include "shim/pool/pool.h"
+
+struct home_key {
+    CUstream stream;
+    uintptr_t thread; /* tells per-thread streams apart; zero for any other */
+};
+
+struct home {
+    struct home_key key;
+    struct pool *pool;
+    atomic_bool pending;
+    atomic_bool blocking; /* ordered against the legacy stream */
+    pthread_mutex_t lock;
+    bool examined;    /* cleared when the stream goes, since its address may come back */
+    bool lanes_match; /* it has the priority and the SMs that lanes have */
+    CUevent fork;
+    struct schedule schedule;
+    UT_hash_handle hh;
+};
+
+/* How many homes have pending work. The assembly reads it on every barrier. */
+extern _Atomic uint32_t homes_pending;
+
+/* `stream` is never NULL here: the default stream is spelled out. */
+struct home_key home_key_of(CUstream stream);
+
+/* Finds or makes the home, and locks it. NULL if there is no room for another. */
+struct home *home_lock(struct pool *pool, CUstream stream);
+
+/* These need the home's lock. */
+void home_set_pending(struct home *home, bool pending);
+void home_join(struct home *home, struct frontier frontier);
+
+/* The barrier: joins all that CUDA would have ordered before new work on `stream`. */
+void homes_join(CUstream stream);
+
+/* As homes_join, but of the stream's own lanes only what conflicts with `footprint`. With no
+ * footprint, none of them. */
+void homes_join_for(CUstream stream, const struct footprint *footprint);
+
+void homes_join_all(void);
+
+void homes_forget_stream(CUstream stream);
+void homes_forget_pool(struct pool *pool);
+
+#endif

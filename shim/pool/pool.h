@@ -1,0 +1,54 @@
+/* All that the shim keeps for one CUDA context. A pool's lock guards its budget, its table of
+ * homes, the leases of its lanes and its stand-ins. Pools are recycled and never freed, so that a
+ * barrier can walk them with no lock. */
+#ifndef SIDESTREAM_POOL_POOL_H
+#define SIDESTREAM_POOL_POOL_H
+
+#include "shim/pool/lane.h"
+#include "shim/pool/stand_in.h"
+
+#include <pthread.h>
+#include <uthash.h>
+
+struct device_facts {
+    uint64_t l2_bytes;
+    uint64_t bytes_per_microsecond; /* from memory, at its peak */
+    uint32_t multiprocessors;
+};
+
+struct pool {
+    CUcontext context; /* NULL while the pool is spare */
+    _Atomic CUdevice device;
+    struct device_facts facts;
+    pthread_mutex_t lock;
+
+    uint64_t spent;       /* device memory */
+    bool short_of_memory; /* until the next safe point, so that not every GEMM asks again */
+
+    struct lane lanes[LANE_COUNT];
+    struct home *homes;
+    struct stand_ins stand_ins;
+
+    _Atomic(CUfunction) prefetch_kernel;
+    bool tried_prefetch_kernel;
+
+    struct pool *next; /* in the list of all pools */
+    UT_hash_handle hh;
+};
+
+extern struct pool *_Atomic all_pools;
+
+struct pool *pool_find(CUcontext context);
+
+/* The current context's pool, made if need be. NULL if there is no context or no memory. */
+struct pool *pool_current(void);
+
+/* For when the context goes. Its CUDA objects go with it, so this makes no CUDA call. */
+void pool_drop(struct pool *pool);
+
+/* Books device memory, if the budget has it and the device keeps a reserve free for the program.
+ * Call these with the pool's lock held and its context current. */
+bool pool_spend(struct pool *pool, uint64_t bytes);
+uint64_t pool_free_memory(void);
+
+#endif

@@ -1,0 +1,129 @@
+#include "shim/pool/safe_point.h"
+
+#include "shim/pool/pool.h"
+#include "shim/prefetch/kernel.h"
+#include "shim/process/log.h"
+#include "shim/process/process.h"
+#include "shim/real/driver.h"
+
+#include <inttypes.h>
+
+/* Quarters of the budget that handles may take. Most programs bring workspaces, and then need few
+ * handles; a GEMM that uses a default pool needs one for each lane. */
+enum {
+    QUARTERS_AT_FIRST = 1,
+    QUARTERS_FOR_DEFAULT_POOLS = 3,
+    LEAST_HANDLE_COST = 1 << 20,
+};
+
+_Atomic uint32_t captures_open;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+void safe_points_suspend(void) {
+    pthread_mutex_lock(&lock);
+    captures_open++;
+    pthread_mutex_unlock(&lock);
+}
+
+void safe_points_resume(void) {
+    captures_open--;
+}
+
+static void add_handle_set(struct pool *pool, const struct library *library) {
+    const struct blas_api *api = &library->blas;
+    struct handle_set *set = pool->stand_ins.handle_sets;
+    while (set != NULL && set->library != library) {
+        set = set->next;
+    }
+    if (set != NULL || api->cublasCreate_v2 == NULL || api->cublasSetStream_v2 == NULL ||
+        api->cublasSetWorkspace_v2 == NULL || (set = calloc(1, sizeof *set)) == NULL) {
+        return;
+    }
+    set->library = library;
+    set->cost = LEAST_HANDLE_COST;
+    pthread_mutex_lock(&pool->lock);
+    set->next = pool->stand_ins.handle_sets;
+    pool->stand_ins.handle_sets = set;
+    pthread_mutex_unlock(&pool->lock);
+}
+
+/* cuBLAS does not say what a handle costs, so we book what the last one took, and then measure. */
+static bool add_handle(struct pool *pool, struct handle_set *set) {
+    uint64_t booked = set->cost;
+    pthread_mutex_lock(&pool->lock);
+    bool affordable = pool_spend(pool, booked);
+    pthread_mutex_unlock(&pool->lock);
+    if (!affordable) {
+        return false;
+    }
+    struct lane_handle *lane = &set->lane[set->count];
+    const struct blas_api *api = &set->library->blas;
+    uint64_t free_before = pool_free_memory();
+    bool made = api->cublasCreate_v2(&lane->handle) == CUBLAS_STATUS_SUCCESS &&
+                blas_read_settings(api, lane->handle, lane->settings);
+    uint64_t free_after = pool_free_memory();
+    pthread_mutex_init(&lane->lock, NULL);
+
+    pthread_mutex_lock(&pool->lock);
+    pool->spent -= booked;
+    if (made) {
+        set->cost = free_before > free_after + LEAST_HANDLE_COST ? free_before - free_after
+                                                                 : LEAST_HANDLE_COST;
+        pool->spent += set->cost;
+        set->count++;
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return made;
+}
+
+static void add_handles(struct pool *pool, struct handle_set *set, uint32_t quarters) {
+    const struct policy *policy = process_policy();
+    uint32_t before = set->count;
+    while (set->count < policy->lanes &&
+           (set->count + 1) * set->cost <= policy->workspace_budget / 4 * quarters &&
+           add_handle(pool, set)) {
+    }
+    if (set->count != before) {
+        log_message(LOG_INFO, "device %d has %u lane handles of %" PRIu64 " bytes each",
+                    pool->device, set->count, set->cost);
+    }
+}
+
+/* Only this module changes a pool's handle sets, so it may read them without the pool's lock. */
+static void prepare(struct pool *pool, const struct library *created_by, bool synchronized) {
+    if (pool == NULL) {
+        return;
+    }
+    pthread_mutex_lock(&lock);
+    if (captures_open == 0) {
+        pthread_mutex_lock(&pool->lock);
+        pool->short_of_memory = false;
+        pthread_mutex_unlock(&pool->lock);
+        if (!pool->tried_prefetch_kernel && process_policy()->prefetch_max_bytes != 0) {
+            pool->tried_prefetch_kernel = true;
+            pool->prefetch_kernel = prefetch_kernel_load();
+        }
+    }
+    if (created_by != NULL) {
+        add_handle_set(pool, created_by);
+    }
+    for (struct handle_set *set = pool->stand_ins.handle_sets; set != NULL && captures_open == 0;
+         set = set->next) {
+        bool needs_more = synchronized && handles_rely_on_default_pool(set->library, pool->context);
+        add_handles(pool, set, needs_more ? QUARTERS_FOR_DEFAULT_POOLS : QUARTERS_AT_FIRST);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void safe_point_after_create(const struct library *library) {
+    if (!process_is_disabled()) {
+        prepare(pool_current(), library, false);
+    }
+}
+
+void safe_point_after_synchronize(void) {
+    if (!process_is_disabled()) {
+        prepare(pool_find(driver_current_context()), NULL, true);
+    }
+}

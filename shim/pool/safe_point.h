@@ -1,0 +1,22 @@
+/* Making a handle or loading a kernel can break a capture, or deadlock against a collective that
+ * waits on the device. So the shim does both only where the program has just done the like, and no
+ * capture is open. The module's lock keeps captures from opening meanwhile. */
+#ifndef SIDESTREAM_POOL_SAFE_POINT_H
+#define SIDESTREAM_POOL_SAFE_POINT_H
+
+#include "shim/real/library.h"
+
+#include <stdatomic.h>
+
+extern _Atomic uint32_t captures_open;
+
+void safe_points_suspend(void); /* a capture is about to open */
+void safe_points_resume(void);  /* it has closed, or never opened */
+
+/* The program has made a handle. `library` is NULL if that was an Lt handle. */
+void safe_point_after_create(const struct library *library);
+
+/* The program has waited for the current context. */
+void safe_point_after_synchronize(void);
+
+#endif

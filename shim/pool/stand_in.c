@@ -1,0 +1,172 @@
+#include "shim/pool/stand_in.h"
+
+#include "shim/pool/pool.h"
+#include "shim/real/driver.h"
+
+#define SEVERAL_USERS UINT64_MAX
+
+enum {
+    WORKSPACE_GRANULE = 1 << 20
+};
+
+/* A smaller one may still be in use, and freeing would block, so it stays booked. */
+static bool provide_workspace(struct pool *pool, struct workspace *workspace, uint64_t size) {
+    if (workspace->size >= size) {
+        return true;
+    }
+    uint64_t rounded = (size + WORKSPACE_GRANULE - 1) / WORKSPACE_GRANULE * WORKSPACE_GRANULE;
+    if (!pool_spend(pool, rounded)) {
+        return false;
+    }
+    RELAX_CAPTURE_MODE();
+    CUdeviceptr address = 0;
+    if (driver.cuMemAlloc_v2(&address, rounded) != CUDA_SUCCESS) {
+        pool->spent -= rounded;
+        pool->short_of_memory = true;
+        return false;
+    }
+    *workspace = (struct workspace){address, rounded};
+    return true;
+}
+
+static struct workspace *captured_workspace(struct stand_ins *stand_ins, uint64_t original,
+                                            uint32_t lane) {
+    for (uint32_t i = 0; i < stand_ins->captured.count; i++) {
+        if (stand_ins->captured.items[i].original == original) {
+            return &stand_ins->captured.items[i].lane[lane];
+        }
+    }
+    /* An entry that the budget left empty is used again, which bounds the table by the budget. */
+    static const struct graph_workspaces empty;
+    uint32_t count = stand_ins->captured.count;
+    if (count != 0 &&
+        memcmp(stand_ins->captured.items[count - 1].lane, empty.lane, sizeof empty.lane) == 0) {
+        stand_ins->captured.count--;
+    }
+    if (!ARRAY_PUSH(&stand_ins->captured, (struct graph_workspaces){.original = original})) {
+        return NULL;
+    }
+    return &stand_ins->captured.items[stand_ins->captured.count - 1].lane[lane];
+}
+
+/* Once in a graph, a default pool may be shared no more widely than the one it stands in for. */
+static bool claim_default_pool(struct lane_handle *handle, uint64_t user, bool in_graph) {
+    bool sole_user = handle->pool_user == 0 || handle->pool_user == user;
+    if (!sole_user && (in_graph || handle->pool_in_graph)) {
+        return false;
+    }
+    handle->pool_user = sole_user ? user : SEVERAL_USERS;
+    handle->pool_in_graph |= in_graph;
+    return true;
+}
+
+/* Handles are large. Lanes may share one if they bring their own workspaces, as cuBLAS allows. */
+static struct lane_handle *choose_handle(struct stand_ins *stand_ins, uint32_t index,
+                                         const struct gemm *gemm, bool in_graph) {
+    struct handle_set *set = stand_ins->handle_sets;
+    while (set != NULL && set->library != gemm->handle.library) {
+        set = set->next;
+    }
+    if (set == NULL || set->count == 0) {
+        return NULL;
+    }
+    if (gemm->scratch.kind != SCRATCH_DEFAULT_POOL) {
+        return &set->lane[index % set->count];
+    }
+    return index < set->count &&
+                   claim_default_pool(&set->lane[index], gemm->handle.serial, in_graph)
+               ? &set->lane[index]
+               : NULL;
+}
+
+static bool provide(struct pool *pool, uint32_t lane, const struct gemm *gemm, bool in_graph,
+                    struct stand_in *stand_in) {
+    *stand_in = (struct stand_in){.scratch = gemm->scratch};
+    /* A graph's first branch keeps the program's own handle. */
+    uint32_t handle_index = in_graph ? lane - 1 : lane;
+    if (gemm->has_handle) {
+        stand_in->handle = choose_handle(&pool->stand_ins, handle_index, gemm, in_graph);
+        if (stand_in->handle == NULL) {
+            return false;
+        }
+        if (gemm->scratch.kind == SCRATCH_DEFAULT_POOL) {
+            stand_in->scratch.address = (uintptr_t)stand_in->handle->handle;
+        }
+    }
+    if (gemm->scratch.kind == SCRATCH_WORKSPACE) {
+        struct workspace *workspace =
+            in_graph ? captured_workspace(&pool->stand_ins, gemm->scratch.address, lane)
+                     : &pool->stand_ins.eager[lane];
+        if (workspace == NULL || !provide_workspace(pool, workspace, gemm->scratch.size)) {
+            return false;
+        }
+        stand_in->scratch.address = workspace->address;
+    }
+    return true;
+}
+
+static bool provide_locked(struct pool *pool, uint32_t lane, const struct gemm *gemm, bool in_graph,
+                           struct stand_in *stand_in) {
+    pthread_mutex_lock(&pool->lock);
+    bool provided = provide(pool, lane, gemm, in_graph, stand_in);
+    pthread_mutex_unlock(&pool->lock);
+    return provided;
+}
+
+bool stand_in_for_lane(struct pool *pool, uint32_t lane, const struct gemm *gemm,
+                       struct stand_in *stand_in) {
+    return provide_locked(pool, lane, gemm, false, stand_in);
+}
+
+bool stand_in_for_branch(struct pool *pool, uint32_t lane, const struct gemm *gemm,
+                         struct stand_in *stand_in) {
+    return provide_locked(pool, lane, gemm, true, stand_in);
+}
+
+static bool mirror(const struct stand_in *stand_in, const struct handle_state *original,
+                   const struct placement *placement) {
+    const struct blas_api *api = &original->library->blas;
+    int32_t *settings = stand_in->handle->settings;
+    for (uint32_t i = 0; i < SETTING_COUNT; i++) {
+        if (settings[i] != original->settings[i]) {
+            if (api->set[i] == NULL ||
+                api->set[i](placement->handle, original->settings[i]) != CUBLAS_STATUS_SUCCESS) {
+                return false;
+            }
+            settings[i] = original->settings[i];
+        }
+    }
+    /* In this order, since setting the stream goes back to the default pool. The size is the
+     * program's even if the buffer is larger: it picks the algorithm. */
+    return api->cublasSetStream_v2(placement->handle, placement->stream) == CUBLAS_STATUS_SUCCESS &&
+           (stand_in->scratch.kind == SCRATCH_DEFAULT_POOL ||
+            api->cublasSetWorkspace_v2(placement->handle, placement->workspace,
+                                       stand_in->scratch.size) == CUBLAS_STATUS_SUCCESS);
+}
+
+bool stand_in_issue(const struct stand_in *stand_in, const struct gemm *gemm,
+                    const struct gemm_call *call, CUstream stream, cublasStatus_t *status) {
+    struct placement placement = {.stream = stream, .workspace = (void *)stand_in->scratch.address};
+    if (stand_in->handle == NULL) {
+        *status = call->issue(call, &placement);
+        return true;
+    }
+    placement.handle = stand_in->handle->handle;
+    pthread_mutex_lock(&stand_in->handle->lock);
+    bool mirrored = mirror(stand_in, &gemm->handle, &placement);
+    if (mirrored) {
+        *status = call->issue(call, &placement);
+    }
+    pthread_mutex_unlock(&stand_in->handle->lock);
+    /* That failure may be our handle's alone, and comes before any work is queued. */
+    return mirrored && *status != CUBLAS_STATUS_ALLOC_FAILED;
+}
+
+void stand_ins_forget(struct stand_ins *stand_ins) {
+    for (struct handle_set *set = stand_ins->handle_sets, *next; set != NULL; set = next) {
+        next = set->next;
+        free(set);
+    }
+    ARRAY_FREE(&stand_ins->captured);
+    *stand_ins = (struct stand_ins){0};
+}

@@ -1,0 +1,67 @@
+/* The handles and workspaces that stand in for the program's, so that its GEMMs can run side by
+ * side. The pool's lock guards the tables, and each handle's own lock guards its state. */
+#ifndef SIDESTREAM_POOL_STAND_IN_H
+#define SIDESTREAM_POOL_STAND_IN_H
+
+#include "shim/describe/gemm.h"
+#include "shim/schedule/schedule.h"
+
+#include <pthread.h>
+
+struct pool;
+
+struct lane_handle {
+    cublasHandle_t handle;
+    pthread_mutex_t lock;
+    int32_t settings[SETTING_COUNT];
+    /* Whose default pool this one's has stood in for: a handle's serial, zero, or several. */
+    uint64_t pool_user;
+    bool pool_in_graph;
+};
+
+/* A handle belongs to the library that made it. */
+struct handle_set {
+    const struct library *library;
+    uint32_t count;
+    uint64_t cost; /* the device memory that the last one took */
+    struct lane_handle lane[LANE_COUNT];
+    struct handle_set *next;
+};
+
+struct workspace {
+    CUdeviceptr address;
+    uint64_t size;
+};
+
+/* Graphs keep their workspaces' addresses, and may replay at the same time. So these last as long
+ * as the context, and each stands in for just one workspace of the program's. */
+struct graph_workspaces {
+    uint64_t original;
+    struct workspace lane[LANE_COUNT];
+};
+
+struct stand_ins {
+    struct handle_set *handle_sets;
+    struct workspace eager[LANE_COUNT]; /* used on that lane's stream alone, and so by anyone */
+    ARRAY(struct graph_workspaces) captured;
+};
+
+/* What one GEMM uses in place of the program's handle and scratch. */
+struct stand_in {
+    struct lane_handle *handle; /* NULL for Lt */
+    struct scratch scratch;
+};
+
+/* Each is false if the lane cannot be given what the GEMM needs. */
+bool stand_in_for_lane(struct pool *pool, uint32_t lane, const struct gemm *gemm,
+                       struct stand_in *stand_in);
+bool stand_in_for_branch(struct pool *pool, uint32_t lane, const struct gemm *gemm,
+                         struct stand_in *stand_in);
+
+/* Mirrors the program's handle and makes the call. False if it should be made inline instead. */
+bool stand_in_issue(const struct stand_in *stand_in, const struct gemm *gemm,
+                    const struct gemm_call *call, CUstream stream, cublasStatus_t *status);
+
+void stand_ins_forget(struct stand_ins *stand_ins);
+
+#endif

@@ -1,0 +1,48 @@
+#include "shim/prefetch/kernel.h"
+
+#include "shim/process/log.h"
+#include "shim/real/driver.h"
+
+enum {
+    BLOCKS = 16,
+    THREADS = 128,
+};
+
+__asm__(".pushsection .rodata\n"
+        ".balign 64\n"
+        "prefetch_fatbin:\n"
+        ".incbin \"" PREFETCH_FATBIN "\"\n"
+        ".popsection");
+extern const uint8_t prefetch_fatbin[] __attribute__((visibility("hidden")));
+
+CUfunction prefetch_kernel_load(void) {
+    CUmodule module = NULL;
+    CUfunction kernel = NULL;
+    CUresult status = driver.cuModuleLoadData(&module, prefetch_fatbin);
+    if (status == CUDA_SUCCESS) {
+        status = driver.cuModuleGetFunction(&kernel, module, PREFETCH_KERNEL_NAME);
+    }
+    if (status != CUDA_SUCCESS) {
+        WARN_ONCE("no prefetches: the kernel did not load (CUDA error %d)", status);
+        return NULL;
+    }
+    return kernel;
+}
+
+CUresult prefetch_kernel_add_node(CUfunction kernel, CUgraph graph, const CUgraphNode *dependencies,
+                                  size_t dependency_count, struct prefetch_ranges *ranges) {
+    void *arguments[] = {ranges};
+    CUDA_KERNEL_NODE_PARAMS launch = {
+        .func = kernel,
+        .gridDimX = BLOCKS,
+        .gridDimY = 1,
+        .gridDimZ = 1,
+        .blockDimX = THREADS,
+        .blockDimY = 1,
+        .blockDimZ = 1,
+        .kernelParams = arguments,
+    };
+    CUgraphNode node = NULL;
+    return driver.cuGraphAddKernelNode_v2(&node, graph, dependency_count != 0 ? dependencies : NULL,
+                                          dependency_count, &launch);
+}

@@ -1,0 +1,39 @@
+// Pulls ranges of device memory into the L2 cache. It loads nothing into registers, so it never
+// waits for the data, and its few blocks leave the SMs to the gap's own kernels.
+#include "shim/prefetch/ranges.h"
+
+#if __CUDA_ARCH__ >= 900
+static constexpr uint64_t piece_bytes = 4096;
+
+static __device__ void prefetch_piece(uint64_t address, uint64_t bytes_left) {
+    auto bytes = static_cast<uint32_t>(bytes_left < piece_bytes ? bytes_left : piece_bytes);
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(address), "r"(bytes));
+}
+
+// Neighbouring pieces go to different blocks, so that a short range still uses every SM.
+static __device__ uint64_t first_piece() {
+    return uint64_t{threadIdx.x} * gridDim.x + blockIdx.x;
+}
+#else
+static constexpr uint64_t piece_bytes = 128; // one cache line
+
+static __device__ void prefetch_piece(uint64_t address, uint64_t) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
+// A warp takes neighbouring lines.
+static __device__ uint64_t first_piece() {
+    return uint64_t{blockIdx.x} * blockDim.x + threadIdx.x;
+}
+#endif
+
+extern "C" __global__ void sidestream_prefetch_l2(const __grid_constant__ prefetch_ranges ranges) {
+    const uint64_t first = first_piece() * piece_bytes;
+    const uint64_t step = uint64_t{blockDim.x} * gridDim.x * piece_bytes;
+    for (uint64_t i = 0; i < ranges.count; i++) {
+        const prefetch_range range = ranges.range[i];
+        for (uint64_t offset = first; offset < range.bytes; offset += step) {
+            prefetch_piece(range.address + offset, range.bytes - offset);
+        }
+    }
+}

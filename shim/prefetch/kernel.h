@@ -1,0 +1,15 @@
+/* The embedded prefetch kernel: loading it, and adding it to a graph. */
+#ifndef SIDESTREAM_PREFETCH_KERNEL_H
+#define SIDESTREAM_PREFETCH_KERNEL_H
+
+#include "shim/prefetch/ranges.h"
+
+#include <cuda.h>
+
+/* Into the current context. Only at a safe point. NULL, with a warning, if it will not load. */
+CUfunction prefetch_kernel_load(void);
+
+CUresult prefetch_kernel_add_node(CUfunction kernel, CUgraph graph, const CUgraphNode *dependencies,
+                                  size_t dependency_count, struct prefetch_ranges *ranges);
+
+#endif

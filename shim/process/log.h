@@ -1,0 +1,26 @@
+/* Messages on stderr, filtered by SIDESTREAM_LOG. Each is one write from a stack buffer, so no
+ * lock is needed. */
+#ifndef SIDESTREAM_PROCESS_LOG_H
+#define SIDESTREAM_PROCESS_LOG_H
+
+enum log_level {
+    LOG_OFF,
+    LOG_ERROR,
+    LOG_WARN,
+    LOG_INFO,
+    LOG_DEBUG,
+};
+
+void log_message(enum log_level level, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* For trouble that would otherwise be reported on every call. */
+#define WARN_ONCE(...)                                                                             \
+    do {                                                                                           \
+        static _Atomic int warned;                                                                 \
+        if (warned == 0 && warned++ == 0) {                                                        \
+            log_message(LOG_WARN, __VA_ARGS__);                                                    \
+        }                                                                                          \
+    } while (0)
+
+#endif

@@ -1,0 +1,79 @@
+#include "shim/process/process.h"
+
+#include "shim/process/log.h"
+#include "shim/process/stats.h"
+
+#include <limits.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <strings.h>
+
+enum switch_position {
+    SWITCH_UNREAD,
+    SWITCH_ON,
+    SWITCH_OFF,
+};
+
+atomic_bool process_inert;
+
+static _Atomic enum switch_position position;
+static atomic_bool disabled;
+static pthread_once_t start_once = PTHREAD_ONCE_INIT;
+static struct policy policy;
+static bool reroutes_eagerly;
+
+bool process_switched_on(void) {
+    if (position == SWITCH_UNREAD) {
+        const char *value = getenv("SIDESTREAM");
+        bool on = value == NULL || value[0] == '\0' || strcasecmp(value, "on") == 0;
+        if (!on && strcasecmp(value, "off") != 0) {
+            WARN_ONCE("SIDESTREAM=%s is neither on nor off, and so means off", value);
+        }
+        position = on ? SWITCH_ON : SWITCH_OFF;
+    }
+    return position == SWITCH_ON;
+}
+
+static void become_inert(void) {
+    process_inert = true;
+}
+
+static void start(void) {
+    pthread_atfork(NULL, NULL, become_inert);
+    stats_open();
+
+    policy_init(&policy);
+    char path[PATH_MAX];
+    char message[POLICY_MESSAGE_SIZE];
+    if (!policy_locate(path, sizeof path)) {
+        log_message(LOG_INFO, "no policy file: acting in captured graphs only");
+    } else if (policy_load(&policy, path, message)) {
+        log_message(LOG_INFO, "policy %s", path);
+    } else {
+        disabled = true;
+        log_message(LOG_ERROR, "%s; every call passes through unchanged", message);
+    }
+    reroutes_eagerly = policy_forces_reroute(&policy, POLICY_MODE_EAGER);
+}
+
+void process_start(void) {
+    pthread_once(&start_once, start);
+}
+
+const struct policy *process_policy(void) {
+    return &policy;
+}
+
+bool process_reroutes_eagerly(void) {
+    return reroutes_eagerly;
+}
+
+void process_disable(const char *cause, const char *name) {
+    if (!atomic_exchange(&disabled, true)) {
+        log_message(LOG_WARN, "rerouting is off: %s %s", cause, name);
+    }
+}
+
+bool process_is_disabled(void) {
+    return disabled;
+}

@@ -1,0 +1,122 @@
+#include "shim/process/stats.h"
+
+#include "shim/process/process.h"
+#include "shim/process/stats_files.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    FORMAT_VERSION = 1,
+    FIELD_WIDTH = 24, /* three aligned words, which hold any int64_t */
+    TEXT_CAPACITY = 4096,
+};
+
+#define STAT_KEY(name, key) #key,
+static const char *const keys[STAT_COUNT] = {STAT_TOTALS(STAT_KEY) STAT_INLINE_REASONS(STAT_KEY)
+                                                 STAT_PLAIN_REASONS(STAT_KEY)};
+
+static _Atomic int64_t values[STAT_COUNT];
+static _Atomic uint32_t lanes_seen;
+static atomic_bool unpublished;
+
+static _Alignas(uint64_t) char private_text[TEXT_CAPACITY];
+static char *text = private_text; /* or the mapped file */
+static size_t text_length;
+static size_t field_at[STAT_COUNT];
+
+static void append(const char *piece) {
+    text_length += (size_t)snprintf(text + text_length, TEXT_CAPACITY - text_length, "%s", piece);
+}
+
+static void append_fields(uint32_t first, uint32_t end, const char *indent, const char *ending) {
+    for (uint32_t counter = first; counter < end; counter++) {
+        char field[FIELD_WIDTH + 64];
+        snprintf(field, sizeof field, "%s\"%s\": ", indent, keys[counter]);
+        append(field);
+        while (text_length % sizeof(uint64_t) != 0) {
+            append(" ");
+        }
+        field_at[counter] = text_length;
+        snprintf(field, sizeof field, "%-*d%s", FIELD_WIDTH, 0, counter + 1 < end ? ",\n" : ending);
+        append(field);
+    }
+}
+
+void stats_open(void) {
+    char head[64];
+    snprintf(head, sizeof head, "{\n  \"version\": %d,\n  \"pid\": %d,\n", FORMAT_VERSION,
+             getpid());
+    append(head);
+    append_fields(0, STAT_INLINE_EAGER, "  ", ",\n  \"inline\": {\n");
+    append_fields(STAT_INLINE_EAGER, STAT_PLAIN_NOTHING_TO_GAIN, "    ",
+                  "\n  },\n  \"graphs_left_plain\": {\n");
+    append_fields(STAT_PLAIN_NOTHING_TO_GAIN, STAT_COUNT, "    ", "\n  }\n}\n");
+
+    char *mapped = stats_files_open(text, text_length);
+    text = mapped != NULL ? mapped : text;
+    unpublished = true;
+}
+
+/* Digits stand to the left and grow to the right, so the text is valid after each word's store. */
+static void render(enum stat_counter counter, int64_t value) {
+    char digits[2 * FIELD_WIDTH];
+    memset(digits, ' ', sizeof digits);
+    size_t first = FIELD_WIDTH;
+    uint64_t rest = value > 0 ? (uint64_t)value : 0;
+    do {
+        digits[--first] = (char)('0' + rest % 10);
+        rest /= 10;
+    } while (rest != 0);
+    _Atomic uint64_t *field = (_Atomic uint64_t *)(text + field_at[counter]);
+    for (size_t i = 0; i < FIELD_WIDTH / sizeof *field; i++) {
+        uint64_t word = 0;
+        memcpy(&word, &digits[first + i * sizeof word], sizeof word);
+        atomic_store_explicit(&field[i], word, memory_order_relaxed);
+    }
+}
+
+void stats_add(enum stat_counter counter, int64_t amount) {
+    int64_t value = atomic_fetch_add(&values[counter], amount) + amount;
+    /* Whoever writes last must write the latest value. */
+    int64_t rendered = 0;
+    do {
+        rendered = value;
+        render(counter, rendered);
+        value = atomic_fetch_add(&values[counter], 0);
+    } while (value != rendered);
+    atomic_store_explicit(&unpublished, true, memory_order_release);
+}
+
+void stats_add_tally(const struct tally *tally) {
+    for (enum stat_counter counter = 0; counter < STAT_COUNT; counter++) {
+        if (tally->amount[counter] != 0) {
+            stats_add(counter, tally->amount[counter]);
+        }
+    }
+}
+
+void stats_count_gemm(enum stat_counter outcome) {
+    stats_add(STAT_GEMMS_SEEN, 1);
+    stats_add(outcome, 1);
+}
+
+void stats_note_lanes(uint32_t lanes) {
+    if ((lanes & ~lanes_seen) != 0) {
+        stats_add(STAT_LANES_USED,
+                  __builtin_popcount(lanes & ~atomic_fetch_or(&lanes_seen, lanes)));
+    }
+}
+
+void stats_publish(void) {
+    if (unpublished && stats_files_wanted() && atomic_exchange(&unpublished, false)) {
+        stats_files_update(text, text_length);
+    }
+}
+
+__attribute__((destructor)) static void close_at_exit(void) {
+    if (text_length != 0 && !process_inert) {
+        stats_files_close(text, text_length);
+    }
+}

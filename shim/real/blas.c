@@ -1,0 +1,23 @@
+#include "shim/real/blas.h"
+
+#define LOAD_FUNCTION(name) api->name = object_find(object, #name);
+#define LOAD_SETTING(name, type)                                                                   \
+    _Static_assert(sizeof(type) == sizeof(int32_t), "settings are passed as int32_t");             \
+    api->get[SETTING_##name] = object_find(object, "cublasGet" #name);                             \
+    api->set[SETTING_##name] = object_find(object, "cublasSet" #name);
+
+void blas_api_load(struct blas_api *api, const struct object *object) {
+    BLAS_FUNCTIONS(LOAD_FUNCTION)
+    HANDLE_SETTINGS(LOAD_SETTING)
+}
+
+bool blas_read_settings(const struct blas_api *api, cublasHandle_t handle,
+                        int32_t settings[SETTING_COUNT]) {
+    for (uint32_t i = 0; i < SETTING_COUNT; i++) {
+        settings[i] = 0;
+        if (api->get[i] != NULL && api->get[i](handle, &settings[i]) != CUBLAS_STATUS_SUCCESS) {
+            return false;
+        }
+    }
+    return true;
+}

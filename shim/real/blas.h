@@ -1,0 +1,48 @@
+/* The functions of one cuBLAS or cuBLASLt library that the shim calls itself. Those that a
+ * library lacks are NULL. Loaded once, and then read-only. */
+#ifndef SIDESTREAM_REAL_BLAS_H
+#define SIDESTREAM_REAL_BLAS_H
+
+#include "shim/real/object.h"
+
+#include <cublasLt.h>
+
+#define BLAS_FUNCTIONS(X)                                                                          \
+    X(cublasCreate_v2)                                                                             \
+    X(cublasSetStream_v2)                                                                          \
+    X(cublasSetWorkspace_v2)                                                                       \
+    X(cublasLtMatmulDescGetAttribute)                                                              \
+    X(cublasLtMatrixLayoutGetAttribute)
+
+/* A handle's settings that can change a result: cublasGet<name> and cublasSet<name>. */
+#define HANDLE_SETTINGS(X)                                                                         \
+    X(MathMode, cublasMath_t)                                                                      \
+    X(PointerMode_v2, cublasPointerMode_t)                                                         \
+    X(AtomicsMode, cublasAtomicsMode_t)                                                            \
+    X(SmCountTarget, int)                                                                          \
+    X(EmulationStrategy, cublasEmulationStrategy_t)                                                \
+    X(EmulationSpecialValuesSupport, cudaEmulationSpecialValuesSupport)                            \
+    X(FixedPointEmulationMantissaControl, cudaEmulationMantissaControl)                            \
+    X(FixedPointEmulationMaxMantissaBitCount, int)                                                 \
+    X(FixedPointEmulationMantissaBitOffset, int)
+
+#define SETTING_INDEX(name, type) SETTING_##name,
+enum handle_setting {
+    HANDLE_SETTINGS(SETTING_INDEX) SETTING_COUNT
+};
+
+#define FUNCTION_POINTER(name) __typeof__(name) *(name);
+
+struct blas_api {
+    BLAS_FUNCTIONS(FUNCTION_POINTER)
+    cublasStatus_t (*get[SETTING_COUNT])(cublasHandle_t handle, int32_t *value);
+    cublasStatus_t (*set[SETTING_COUNT])(cublasHandle_t handle, int32_t value);
+};
+
+void blas_api_load(struct blas_api *api, const struct object *object);
+
+/* A setting that the library lacks reads as zero. */
+bool blas_read_settings(const struct blas_api *api, cublasHandle_t handle,
+                        int32_t settings[SETTING_COUNT]);
+
+#endif

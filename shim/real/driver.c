@@ -1,0 +1,71 @@
+#include "shim/real/driver.h"
+
+#include "shim/process/process.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+struct driver_api driver;
+
+static const struct library *_Atomic library;
+static pthread_once_t load_once = PTHREAD_ONCE_INIT;
+static atomic_bool ready;
+
+const struct library *driver_library(void) {
+    if (library == NULL) {
+        library = library_defining("cuInit", ANY_MAJOR);
+    }
+    return library;
+}
+
+#define LOAD_FUNCTION(name)                                                                        \
+    driver.name = object_find(&library->object, #name);                                            \
+    missing = driver.name == NULL ? #name : missing;
+
+static void load(void) {
+    const char *missing = NULL;
+    DRIVER_FUNCTIONS(LOAD_FUNCTION)
+    if (missing != NULL) {
+        process_disable("the driver is older than CUDA 12.4: it lacks", missing);
+    }
+    ready = missing == NULL;
+}
+
+bool driver_ready(void) {
+    if (!ready && driver_library() != NULL) {
+        pthread_once(&load_once, load);
+    }
+    return ready;
+}
+
+CUcontext driver_current_context(void) {
+    CUcontext context = NULL;
+    return driver_ready() && driver.cuCtxGetCurrent(&context) == CUDA_SUCCESS ? context : NULL;
+}
+
+bool driver_enter_context(CUcontext context) {
+    return driver_current_context() != context &&
+           driver.cuCtxPushCurrent_v2(context) == CUDA_SUCCESS;
+}
+
+void driver_leave_context(void) {
+    CUcontext left = NULL;
+    driver.cuCtxPopCurrent_v2(&left);
+}
+
+bool driver_is_capturing(CUstream stream) {
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    return driver.cuStreamIsCapturing(stream, &status) != CUDA_SUCCESS ||
+           status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+bool driver_is_ordinary_stream(CUstream stream, CUcontext context) {
+    CUcontext own = NULL;
+    CUgreenCtx partition = NULL;
+    return driver.cuStreamGetCtx(stream, &own) == CUDA_SUCCESS && own == context &&
+           driver.cuStreamGetGreenCtx(stream, &partition) == CUDA_SUCCESS && partition == NULL;
+}
+
+void driver_swap_capture_mode(CUstreamCaptureMode *mode) {
+    driver.cuThreadExchangeStreamCaptureMode(mode);
+}

@@ -1,0 +1,87 @@
+/* The driver functions that the shim calls itself, taken from the program's own driver. Loaded
+ * once, and then read-only. The runtime API is never used: it would touch the last error. */
+#ifndef SIDESTREAM_REAL_DRIVER_H
+#define SIDESTREAM_REAL_DRIVER_H
+
+#include "shim/real/library.h"
+
+#include <cuda.h>
+
+/* By symbol, so that each is the form of its prototype. The newest came with CUDA 12.4. */
+#define DRIVER_FUNCTIONS(X)                                                                        \
+    X(cuCtxGetCurrent)                                                                             \
+    X(cuCtxGetDevice)                                                                              \
+    X(cuCtxPopCurrent_v2)                                                                          \
+    X(cuCtxPushCurrent_v2)                                                                         \
+    X(cuDeviceGetAttribute)                                                                        \
+    X(cuDevicePrimaryCtxGetState)                                                                  \
+    X(cuDevicePrimaryCtxRelease_v2)                                                                \
+    X(cuDevicePrimaryCtxRetain)                                                                    \
+    X(cuEventCreate)                                                                               \
+    X(cuEventDestroy_v2)                                                                           \
+    X(cuEventQuery)                                                                                \
+    X(cuEventRecord)                                                                               \
+    X(cuEventSynchronize)                                                                          \
+    X(cuGraphAddDependencies_v2)                                                                   \
+    X(cuGraphAddKernelNode_v2)                                                                     \
+    X(cuGraphClone)                                                                                \
+    X(cuGraphDestroy)                                                                              \
+    X(cuGraphExecDestroy)                                                                          \
+    X(cuGraphExecGetFlags)                                                                         \
+    X(cuGraphGetEdges_v2)                                                                          \
+    X(cuGraphGetNodes)                                                                             \
+    X(cuGraphInstantiateWithFlags)                                                                 \
+    X(cuGraphKernelNodeGetAttribute)                                                               \
+    X(cuGraphNodeFindInClone)                                                                      \
+    X(cuGraphNodeGetType)                                                                          \
+    X(cuGraphRemoveDependencies_v2)                                                                \
+    X(cuMemAlloc_v2)                                                                               \
+    X(cuMemGetInfo_v2)                                                                             \
+    X(cuModuleGetFunction)                                                                         \
+    X(cuModuleLoadData)                                                                            \
+    X(cuPointerGetAttribute)                                                                       \
+    X(cuStreamCreate)                                                                              \
+    X(cuStreamGetCaptureInfo_v3)                                                                   \
+    X(cuStreamGetCtx)                                                                              \
+    X(cuStreamGetFlags)                                                                            \
+    X(cuStreamGetGreenCtx)                                                                         \
+    X(cuStreamGetPriority)                                                                         \
+    X(cuStreamIsCapturing)                                                                         \
+    X(cuStreamSynchronize)                                                                         \
+    X(cuStreamWaitEvent)                                                                           \
+    X(cuThreadExchangeStreamCaptureMode)
+
+struct driver_api {
+    DRIVER_FUNCTIONS(FUNCTION_POINTER)
+};
+
+/* Valid once driver_ready has said so. */
+extern struct driver_api driver;
+
+/* False until the program has loaded a driver, and for good if that one is too old. */
+bool driver_ready(void);
+
+const struct library *driver_library(void);
+
+/* NULL if there is none. */
+CUcontext driver_current_context(void);
+
+/* Makes a context current. If this returns true, call driver_leave_context afterwards. */
+bool driver_enter_context(CUcontext context);
+void driver_leave_context(void);
+
+/* Also true when the driver will not say. */
+bool driver_is_capturing(CUstream stream);
+
+/* Whether a stream belongs to `context` and has all of the device's SMs. */
+bool driver_is_ordinary_stream(CUstream stream, CUcontext context);
+
+/* Until the end of the block, this thread's calls cannot break a capture by being "unsafe". */
+#define RELAX_CAPTURE_MODE()                                                                       \
+    CUstreamCaptureMode capture_mode __attribute__((cleanup(driver_swap_capture_mode))) =          \
+        CU_STREAM_CAPTURE_MODE_RELAXED;                                                            \
+    driver_swap_capture_mode(&capture_mode)
+
+void driver_swap_capture_mode(CUstreamCaptureMode *mode);
+
+#endif

@@ -1,0 +1,219 @@
+#include "shim/real/object.h"
+
+#include <stddef.h>
+
+enum {
+    VERSION_HIDDEN = 0x8000
+};
+
+struct tables {
+    const ElfW(Sym) * symbols;
+    const char *strings;
+    const uint16_t *versions;
+    const uint32_t *gnu_hash;
+    const uint32_t *sysv_hash;
+    const ElfW(Dyn) * soname;
+};
+
+struct gnu_hash {
+    uint32_t bucket_count;
+    uint32_t first_symbol;
+    const uint32_t *buckets;
+    const uint32_t *chain; /* of hashes, from first_symbol on; the low bit ends a bucket */
+};
+
+static bool read_tables(const struct object *object, struct tables *tables) {
+    *tables = (struct tables){0};
+    for (const ElfW(Dyn) *entry = object->dynamic; entry != NULL && entry->d_tag != DT_NULL;
+         entry++) {
+        /* The loader relocates these, except where the section is read-only, as in the vDSO. */
+        uintptr_t address = entry->d_un.d_ptr;
+        const void *table = (void *)(address < object->base ? address + object->base : address);
+        switch (entry->d_tag) {
+        case DT_SYMTAB:
+            tables->symbols = table;
+            break;
+        case DT_STRTAB:
+            tables->strings = table;
+            break;
+        case DT_VERSYM:
+            tables->versions = table;
+            break;
+        case DT_GNU_HASH:
+            tables->gnu_hash = table;
+            break;
+        case DT_HASH:
+            tables->sysv_hash = table;
+            break;
+        case DT_SONAME:
+            tables->soname = entry;
+            break;
+        default:
+            break;
+        }
+    }
+    return tables->symbols != NULL && tables->strings != NULL;
+}
+
+static struct gnu_hash read_gnu_hash(const uint32_t *header) {
+    const uint32_t *buckets = (const uint32_t *)((const ElfW(Addr) *)&header[4] + header[2]);
+    return (struct gnu_hash){header[0], header[1], buckets, buckets + header[0]};
+}
+
+static bool ends_bucket(const struct gnu_hash *hash, uint32_t symbol) {
+    return (hash->chain[symbol - hash->first_symbol] & 1) != 0;
+}
+
+static uint32_t count_symbols(const struct tables *tables) {
+    if (tables->sysv_hash != NULL) {
+        return tables->sysv_hash[1];
+    }
+    if (tables->gnu_hash == NULL) {
+        return 0;
+    }
+    struct gnu_hash hash = read_gnu_hash(tables->gnu_hash);
+    uint32_t last = 0;
+    for (uint32_t i = 0; i < hash.bucket_count; i++) {
+        last = hash.buckets[i] > last ? hash.buckets[i] : last;
+    }
+    if (last == 0) {
+        /* With nothing to hash, ld records no count, and puts the strings next. */
+        const char *symbols = (const char *)tables->symbols;
+        return hash.first_symbol > 1 || tables->strings < symbols
+                   ? hash.first_symbol
+                   : (uint32_t)((size_t)(tables->strings - symbols) / sizeof *tables->symbols);
+    }
+    while (!ends_bucket(&hash, last)) {
+        last++;
+    }
+    return last + 1;
+}
+
+static bool defines(const struct tables *tables, uint32_t index, const char *name) {
+    const ElfW(Sym) *symbol = &tables->symbols[index];
+    if (symbol->st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC ||
+        (tables->versions != NULL && (tables->versions[index] & VERSION_HIDDEN) != 0)) {
+        return false;
+    }
+    const char *own = &tables->strings[symbol->st_name];
+    while (*own != '\0' && *own == *name) {
+        own++;
+        name++;
+    }
+    return *own == *name;
+}
+
+/* Zero, the null symbol, if there is none. */
+static uint32_t find_index(const struct tables *tables, const char *name) {
+    if (tables->gnu_hash == NULL) {
+        uint32_t count = count_symbols(tables);
+        for (uint32_t index = 1; index < count; index++) {
+            if (defines(tables, index, name)) {
+                return index;
+            }
+        }
+        return 0;
+    }
+    struct gnu_hash hash = read_gnu_hash(tables->gnu_hash);
+    uint32_t code = 5381;
+    for (const char *letter = name; *letter != '\0'; letter++) {
+        code = code * 33 + (uint8_t)*letter;
+    }
+    uint32_t index = hash.bucket_count != 0 ? hash.buckets[code % hash.bucket_count] : 0;
+    while (index != 0 && !defines(tables, index, name)) {
+        index = ends_bucket(&hash, index) ? 0 : index + 1;
+    }
+    return index;
+}
+
+void *object_find(const struct object *object, const char *name) {
+    struct tables tables;
+    uint32_t index = read_tables(object, &tables) ? find_index(&tables, name) : 0;
+    return index != 0 ? (void *)(object->base + tables.symbols[index].st_value) : NULL;
+}
+
+const char *object_find_import(const struct object *object, bool (*matches)(const char *name)) {
+    struct tables tables;
+    uint32_t count = read_tables(object, &tables) ? count_symbols(&tables) : 0;
+    for (uint32_t index = 1; index < count; index++) {
+        const char *name = &tables.strings[tables.symbols[index].st_name];
+        if (tables.symbols[index].st_shndx == SHN_UNDEF && matches(name)) {
+            return name;
+        }
+    }
+    return NULL;
+}
+
+const char *object_soname(const struct object *object) {
+    struct tables tables;
+    bool named = read_tables(object, &tables) && tables.soname != NULL;
+    return named ? &tables.strings[tables.soname->d_un.d_val] : "";
+}
+
+struct search {
+    bool (*matches)(const struct object *object, void *data);
+    void *data;
+};
+
+static int visit_object(struct dl_phdr_info *info, size_t size, void *data) {
+    (void)size;
+    struct object object = {.path = info->dlpi_name, .base = info->dlpi_addr, .begin = UINTPTR_MAX};
+    for (uint32_t i = 0; i < info->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
+        uintptr_t begin = object.base + segment->p_vaddr;
+        uintptr_t end = begin + segment->p_memsz;
+        if (segment->p_type == PT_DYNAMIC) {
+            object.dynamic = (const ElfW(Dyn) *)begin;
+        } else if (segment->p_type == PT_LOAD) {
+            object.begin = begin < object.begin ? begin : object.begin;
+            object.end = end > object.end ? end : object.end;
+            if ((segment->p_flags & (PF_R | PF_X)) == (PF_R | PF_X)) {
+                object.code_begin = begin;
+                object.code_end = end;
+            }
+        }
+    }
+    const struct search *search = data;
+    return search->matches(&object, search->data);
+}
+
+bool objects_search(bool (*matches)(const struct object *object, void *data), void *data) {
+    return dl_iterate_phdr(visit_object, &(struct search){matches, data}) != 0;
+}
+
+static int read_load_count(struct dl_phdr_info *info, size_t size, void *count) {
+    (void)size;
+    *(uint64_t *)count = info->dlpi_adds;
+    return 1;
+}
+
+uint64_t objects_loaded_so_far(void) {
+    uint64_t count = 0;
+    dl_iterate_phdr(read_load_count, &count);
+    return count;
+}
+
+/* `data` is an object whose `begin` is the address, and receives the match. */
+static bool take_if_containing(const struct object *object, void *data) {
+    struct object *wanted = data;
+    if (wanted->begin < object->begin || wanted->begin >= object->end) {
+        return false;
+    }
+    *wanted = *object;
+    return true;
+}
+
+bool object_at(const void *address, struct object *object) {
+    *object = (struct object){.begin = (uintptr_t)address};
+    return objects_search(take_if_containing, object);
+}
+
+bool object_is_program(const void *address) {
+    struct object object;
+    return object_at(address, &object) && object.path[0] == '\0';
+}
+
+bool object_is_shim(const void *address) {
+    struct object object;
+    return object_at(address, &object) && object.dynamic == _DYNAMIC;
+}

@@ -1,0 +1,35 @@
+/* Reads the symbol tables of loaded objects, with no dlsym and so no trace in dlerror. */
+#ifndef SIDESTREAM_REAL_OBJECT_H
+#define SIDESTREAM_REAL_OBJECT_H
+
+#include <link.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct object {
+    const char *path; /* empty for the program */
+    uintptr_t base;
+    uintptr_t begin, end;           /* all segments */
+    uintptr_t code_begin, code_end; /* one readable, executable segment */
+    const ElfW(Dyn) * dynamic;
+};
+
+/* Visits objects in load order until `matches` says yes. Holds the loader's list lock. */
+bool objects_search(bool (*matches)(const struct object *object, void *data), void *data);
+
+uint64_t objects_loaded_so_far(void);
+
+bool object_at(const void *address, struct object *object);
+bool object_is_program(const void *address);
+bool object_is_shim(const void *address);
+
+/* The default version of a symbol that the object defines. Uses only `base` and `dynamic`, and
+ * calls no library function. */
+void *object_find(const struct object *object, const char *name);
+
+const char *object_find_import(const struct object *object, bool (*matches)(const char *name));
+
+/* Empty if it has none. */
+const char *object_soname(const struct object *object);
+
+#endif

@@ -1,0 +1,111 @@
+#include "shim/route.h"
+
+#include "shim/describe/memory.h"
+#include "shim/graph/noting.h"
+#include "shim/pool/eager.h"
+#include "shim/pool/safe_point.h"
+#include "shim/process/process.h"
+#include "shim/real/driver.h"
+
+bool route_may_act(void) {
+    return (captures_open != 0 || process_reroutes_eagerly()) && !process_is_disabled();
+}
+
+/* With no stream, the GEMM could be on any. */
+static cublasStatus_t run_inline(const struct gemm_call *call, CUstream stream,
+                                 enum stat_counter reason) {
+    if (stream != NULL) {
+        homes_join(stream);
+    } else {
+        homes_join_all();
+    }
+    stats_count_gemm(reason);
+    return call->issue(call, NULL);
+}
+
+static enum stat_counter check_in_pool(const struct gemm *gemm, const struct pool *pool) {
+    if (gemm->has_handle && gemm->handle.context != pool->context) {
+        return STAT_INLINE_HANDLE;
+    }
+    struct memory_claim workspace = {gemm->scratch.address,
+                                     gemm->scratch.address + gemm->scratch.size, USE_GEMM};
+    bool known =
+        memory_allows_footprint(&gemm->footprint, USE_GEMM, pool->device) &&
+        (gemm->scratch.kind != SCRATCH_WORKSPACE || memory_allows(workspace, pool->device));
+    return known ? STAT_NONE : STAT_INLINE_MEMORY;
+}
+
+static cublasStatus_t route_captured(struct pool *pool, struct gemm *gemm, enum stat_counter reason,
+                                     const struct gemm_call *call) {
+    struct capture_point point;
+    if (!capture_enter(gemm->stream, pool, &point)) {
+        return run_inline(call, gemm->stream, STAT_INLINE_CAPTURE);
+    }
+    gemm->shape.mode = POLICY_MODE_GRAPH;
+    reason = reason != STAT_NONE ? reason : check_in_pool(gemm, pool);
+    cublasStatus_t status = note_gemm(&point, gemm, reason, call);
+    capture_leave(&point);
+    return status;
+}
+
+static enum stat_counter check_eager(const struct pool *pool, struct gemm *gemm) {
+    gemm->shape.mode = POLICY_MODE_EAGER;
+    switch (policy_match(process_policy(), &gemm->shape).action) {
+    case POLICY_ACTION_REROUTE:
+        return check_in_pool(gemm, pool);
+    case POLICY_ACTION_INLINE:
+        return STAT_INLINE_POLICY;
+    default:
+        return STAT_INLINE_EAGER;
+    }
+}
+
+cublasStatus_t route_gemm(const struct gemm_call *call) {
+    if (!route_may_act()) {
+        return run_inline(call, NULL,
+                          process_is_disabled() ? STAT_INLINE_DISABLED : STAT_INLINE_EAGER);
+    }
+    struct gemm gemm = {0};
+    enum stat_counter reason = call->describe(call, &gemm);
+    if (gemm.stream == NULL) {
+        return run_inline(call, NULL, reason);
+    }
+    struct pool *pool = pool_current();
+    if (pool == NULL) {
+        return run_inline(call, gemm.stream, STAT_INLINE_NO_LANE);
+    }
+    if (driver_is_capturing(gemm.stream)) {
+        return route_captured(pool, &gemm, reason, call);
+    }
+    reason = reason != STAT_NONE ? reason : check_eager(pool, &gemm);
+    cublasStatus_t status = CUBLAS_STATUS_SUCCESS;
+    reason = reason != STAT_NONE ? reason : eager_reroute(pool, &gemm, call, &status);
+    if (reason != STAT_GEMMS_REROUTED) {
+        return run_inline(call, gemm.stream, reason);
+    }
+    stats_count_gemm(STAT_GEMMS_REROUTED);
+    return status;
+}
+
+void route_transfer_begin(struct transfer_route *route, const struct transfer *transfer) {
+    route->noted = false;
+    if (homes_pending == 0 && captures_open == 0) {
+        return;
+    }
+    const struct pool *pool = pool_find(driver_current_context());
+    if (pool == NULL || !transfer_describe(transfer, pool->device, &route->footprint)) {
+        homes_join(transfer->stream);
+        return;
+    }
+    homes_join_for(transfer->stream, &route->footprint);
+    route->noted = captures_open != 0 && capture_enter(transfer->stream, pool, &route->point);
+}
+
+void route_transfer_end(const struct transfer_route *route, bool succeeded) {
+    if (route->noted) {
+        if (succeeded) {
+            note_transfer(&route->point, &route->footprint);
+        }
+        capture_leave(&route->point);
+    }
+}

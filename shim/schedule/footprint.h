@@ -1,0 +1,59 @@
+/* The bytes that an operation reads and writes, and whether two operations conflict. Pure. */
+#ifndef SIDESTREAM_SCHEDULE_FOOTPRINT_H
+#define SIDESTREAM_SCHEDULE_FOOTPRINT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    SPAN_LEVELS = 2,         /* columns of a matrix, and matrices of a batch */
+    FOOTPRINT_MAX_SPANS = 8, /* A, B, C, D, alpha, beta, bias and scratch */
+};
+
+/* `count` copies, `stride` bytes apart. */
+struct repeat {
+    int64_t stride;
+    int64_t count;
+};
+
+#define ONCE ((struct repeat){0, 1})
+
+/* A run of `width` bytes at `begin`, repeated on each level. All of it lies before `end`. */
+struct span {
+    uint64_t begin, end;
+    int64_t width;
+    struct repeat level[SPAN_LEVELS];
+};
+
+enum access {
+    ACCESS_READ,
+    ACCESS_WRITE, /* or read and write */
+};
+
+struct footprint {
+    uint32_t count;
+    uint32_t written; /* a bit for each span */
+    struct span span[FOOTPRINT_MAX_SPANS];
+};
+
+/* False if the span is empty, or does not fit in an address space. */
+bool span_make(struct span *span, uint64_t address, int64_t width, struct repeat inner,
+               struct repeat outer);
+
+/* Exact, unless the strides interleave so oddly that the search is cut short: then true. */
+bool spans_overlap(const struct span *a, const struct span *b);
+
+/* The bytes touched, as opposed to the extent that they are spread over. */
+uint64_t span_bytes(const struct span *span);
+
+/* False as for span_make. */
+bool footprint_add(struct footprint *footprint, enum access access, uint64_t address, int64_t width,
+                   struct repeat inner, struct repeat outer);
+
+static inline bool footprint_writes(const struct footprint *footprint, uint32_t span) {
+    return (footprint->written >> span & 1) != 0;
+}
+
+bool footprints_conflict(const struct footprint *a, const struct footprint *b);
+
+#endif

@@ -1,0 +1,10 @@
+/* Guesses which operand of each captured GEMM is a weight. A wrong guess only costs time. Pure. */
+#ifndef SIDESTREAM_SCHEDULE_WEIGHTS_H
+#define SIDESTREAM_SCHEDULE_WEIGHTS_H
+
+#include "shim/schedule/plan.h"
+
+/* Fills in an operand for each note. False if memory is short. */
+bool weights_choose(const struct note *notes, uint32_t count, enum operand *weights);
+
+#endif
