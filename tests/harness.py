@@ -1,0 +1,84 @@
+"""Runs programs plain and under the shim, for the shim's tests."""
+
+import json
+import os
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("SIDESTREAM_BUILD_DIR", ROOT / "build")).resolve()
+SHIM = BUILD / "libsidestream.so"
+SCENARIOS = BUILD / "tests/scenarios"
+SIM = ROOT / "scripts/sim"
+SIM_FAULT = 70
+
+FORCE = "[rule all]\naction = reroute\nprefetch = on\n"
+
+
+@dataclass
+class Run:
+    status: int
+    stdout: str
+    stderr: str
+    all_stats: list  # one for each process that used CUDA
+
+    @property
+    def stats(self):
+        (only,) = self.all_stats
+        return only
+
+    def reasons(self, group="inline"):
+        return {reason: count for reason, count in self.stats[group].items() if count}
+
+
+def run(command, *, preload=(), policy=None, env=None, sim=True, seed=1, trace=None):
+    """Runs with a clean environment. `policy` is the text of a policy file."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        environment = {k: v for k, v in os.environ.items() if not k.startswith("SIDESTREAM")}
+        environment |= {
+            "SIDESTREAM_BUILD_DIR": str(BUILD),
+            "SIDESTREAM_STATS": f"{folder}/%p.json",
+            "XDG_CONFIG_HOME": name,
+            "XDG_RUNTIME_DIR": name,
+        }
+        if policy is not None:
+            (folder / "policy.ini").write_text(policy)
+            environment["SIDESTREAM_POLICY"] = str(folder / "policy.ini")
+        environment |= env or {}
+        prefix = [SIM, "--seed", seed, *(["--trace", trace] if trace else [])] if sim else []
+        prefix += ["env", "LD_PRELOAD=" + ":".join(map(str, preload))]
+        done = subprocess.run(
+            [str(word) for word in [*prefix, *command]],
+            env=environment,
+            capture_output=True,
+            text=True,
+            timeout=600,
+        )
+        stats = [json.loads(path.read_text()) for path in folder.glob("*.json")]
+    return Run(done.returncode, done.stdout, done.stderr, stats)
+
+
+def run_plain(*scenario, **options):
+    plain = run([SCENARIOS, *scenario], **options)
+    assert plain.status == 0, plain.stderr
+    return plain
+
+
+def run_shimmed(*scenario, policy=FORCE, **options):
+    return run([SCENARIOS, *scenario], preload=[SHIM], policy=policy, **options)
+
+
+def assert_same(shimmed, plain):
+    assert (shimmed.status, shimmed.stderr, shimmed.stdout) == (0, plain.stderr, plain.stdout)
+    for stats in shimmed.all_stats:
+        assert stats["gemms_seen"] == stats["gemms_rerouted"] + sum(stats["inline"].values())
+
+
+def run_both(*scenario, policy=FORCE, **options):
+    """The shimmed run, which has been held to the plain one."""
+    shimmed = run_shimmed(*scenario, policy=policy, **options)
+    assert_same(shimmed, run_plain(*scenario, **options))
+    return shimmed

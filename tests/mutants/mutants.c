@@ -1,0 +1,140 @@
+/* A shim with one safeguard taken out, chosen by the MUTANT variable. The linker's --wrap puts
+ * these between the shim's own modules, so the product holds no test switch. */
+#include "shim/describe/handles.h"
+#include "shim/describe/memory.h"
+#include "shim/graph/replay.h"
+#include "shim/graph/twin.h"
+#include "shim/pool/home.h"
+
+#define WRAP(function) __typeof__(function) __real_##function, __wrap_##function
+
+static bool is(const char *mutant) {
+    const char *chosen = getenv("MUTANT");
+    return chosen != NULL && strcmp(chosen, mutant) == 0;
+}
+
+WRAP(lane_fork);
+bool __wrap_lane_fork(const struct lane *lane, CUstream home, CUevent event) {
+    return is("fork") || __real_lane_fork(lane, home, event);
+}
+
+static bool is_lane(CUstream stream) {
+    for (uint32_t lane = 0; lane < LANE_COUNT; lane++) {
+        if (all_pools->lanes[lane].stream == stream) {
+            return true;
+        }
+    }
+    return false;
+}
+
+WRAP(lane_join);
+void __wrap_lane_join(const struct lane *lane, uint32_t tag, CUstream waiter) {
+    if (!is(is_lane(waiter) ? "conflict_wait" : "join")) {
+        __real_lane_join(lane, tag, waiter);
+    }
+}
+
+WRAP(homes_join_for);
+void __wrap_homes_join_for(CUstream stream, const struct footprint *footprint) {
+    if (!is(footprint != NULL ? "transfer_join" : "legacy_order")) {
+        __real_homes_join_for(stream, footprint);
+    }
+}
+
+WRAP(stand_in_issue);
+bool __wrap_stand_in_issue(const struct stand_in *stand_in, const struct gemm *gemm,
+                           const struct gemm_call *call, CUstream stream, cublasStatus_t *status) {
+    struct stand_in changed = *stand_in;
+    if (is("workspace_swap")) {
+        changed.scratch.address = gemm->scratch.address;
+    } else if (is("workspace_size") && changed.scratch.kind == SCRATCH_WORKSPACE) {
+        changed.scratch.size = 1 << 20;
+    }
+    return __real_stand_in_issue(&changed, gemm, call, stream, status);
+}
+
+WRAP(stand_in_for_branch);
+bool __wrap_stand_in_for_branch(struct pool *pool, uint32_t lane, const struct gemm *gemm,
+                                struct stand_in *stand_in) {
+    return is("graphs_share_workspaces") ? stand_in_for_lane(pool, lane, gemm, stand_in)
+                                         : __real_stand_in_for_branch(pool, lane, gemm, stand_in);
+}
+
+WRAP(handles_set);
+void __wrap_handles_set(cublasHandle_t handle, enum handle_setting setting, int32_t value) {
+    if (!is("handle_state")) {
+        __real_handles_set(handle, setting, value);
+    }
+}
+
+WRAP(gemm_add_scalars);
+enum stat_counter __wrap_gemm_add_scalars(struct gemm *gemm, const void *alpha, const void *beta,
+                                          int64_t size) {
+    return is("device_scalars") ? STAT_NONE : __real_gemm_add_scalars(gemm, alpha, beta, size);
+}
+
+WRAP(memory_map);
+void __wrap_memory_map(uint64_t address, uint64_t size, CUmemGenericAllocationHandle handle) {
+    if (is("aliases")) {
+        memory_add(address, size, MEMORY_PRIVATE, 0, NULL);
+    } else {
+        __real_memory_map(address, size, handle);
+    }
+}
+
+static bool ends_a_call(const struct plan_input *input, node_id node) {
+    for (const struct note *note = input->notes; note < input->notes + input->note_count; note++) {
+        if (note->last == node) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* An added edge from a node that ends no noted call is a fork, and any other a join or a wait. */
+WRAP(plan_twin);
+bool __wrap_plan_twin(const struct plan_input *input, struct plan *plan) {
+    bool planned = __real_plan_twin(input, plan);
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < plan->added_edges.count; i++) {
+        struct graph_edge edge = plan->added_edges.items[i];
+        if (!is(ends_a_call(input, edge.from) ? "twin_join" : "twin_fork")) {
+            plan->added_edges.items[kept++] = edge;
+        }
+    }
+    plan->added_edges.count = kept;
+    return planned;
+}
+
+WRAP(twin_is_sound);
+bool __wrap_twin_is_sound(struct twin *twin) {
+    return is("memory_check") || __real_twin_is_sound(twin);
+}
+
+WRAP(notes_void_all);
+void __wrap_notes_void_all(void) {
+    if (!is("node_edit")) {
+        __real_notes_void_all();
+    }
+}
+
+WRAP(replay_edited);
+void __wrap_replay_edited(CUgraphExec exec) {
+    if (!is("exec_edit")) {
+        __real_replay_edited(exec);
+    }
+}
+
+WRAP(replay_updated);
+void __wrap_replay_updated(CUgraphExec exec, CUgraph graph) {
+    if (!is("update")) {
+        __real_replay_updated(exec, graph);
+    }
+}
+
+WRAP(replay_wait_for_prefetches);
+void __wrap_replay_wait_for_prefetches(uint64_t begin, uint64_t end, CUstream stream) {
+    if (!is("prefetch_wait")) {
+        __real_replay_wait_for_prefetches(begin, end, stream);
+    }
+}

@@ -1,0 +1,71 @@
+/* The list of scenarios. */
+#ifndef SIDESTREAM_TESTS_SCENARIOS_H
+#define SIDESTREAM_TESTS_SCENARIOS_H
+
+#include "tests/scenarios/kit.h"
+
+/* Each runs twice as NAME-eager, and is captured and replayed twice as NAME-graph. */
+#define WORKLOADS(X)                                                                               \
+    X(independent)                                                                                 \
+    X(independent_default_pool)                                                                    \
+    X(independent_lt)                                                                              \
+    X(hazards)                                                                                     \
+    X(blocks)                                                                                      \
+    X(entry_points)                                                                                \
+    X(handle_state)                                                                                \
+    X(device_scalars)                                                                              \
+    X(lt_operands)                                                                                 \
+    X(bias_copies)                                                                                 \
+    X(transfer_hazards)                                                                            \
+    X(flag_write)                                                                                  \
+    X(layers)                                                                                      \
+    X(kernels)                                                                                     \
+    X(long_run)                                                                                    \
+    X(random_calls)
+
+#define PROGRAMS(X)                                                                                \
+    X(bad_arguments)                                                                               \
+    X(observers)                                                                                   \
+    X(legacy_order)                                                                                \
+    X(per_thread_order)                                                                            \
+    X(unrelated_streams)                                                                           \
+    X(high_priority)                                                                               \
+    X(threads)                                                                                     \
+    X(frees)                                                                                       \
+    X(aliases)                                                                                     \
+    X(device_reset)                                                                                \
+    X(graph_shape)                                                                                 \
+    X(graph_update)                                                                                \
+    X(graph_exec_edit)                                                                             \
+    X(graph_node_edit)                                                                             \
+    X(graph_with_fork)                                                                             \
+    X(graph_with_allocation)                                                                       \
+    X(graphs_at_once)                                                                              \
+    X(graph_then_larger_workspace)                                                                 \
+    X(graph_sleep_and_wake)                                                                        \
+    X(graph_alias_later)                                                                           \
+    X(graph_free_midway)
+
+/* These end badly, or need a small card, and so are not listed for a GPU. */
+#define SPECIAL_PROGRAMS(X)                                                                        \
+    X(quick_exit_after_work)                                                                       \
+    X(killed_after_work)                                                                           \
+    X(stats_file_abuse)                                                                            \
+    X(forked_children)                                                                             \
+    X(failed_capture)                                                                              \
+    X(full_card)
+
+#define DECLARE_WORKLOAD(name) workload name;
+#define DECLARE_PROGRAM(name) void name(void);
+WORKLOADS(DECLARE_WORKLOAD)
+PROGRAMS(DECLARE_PROGRAM)
+SPECIAL_PROGRAMS(DECLARE_PROGRAM)
+
+/* What a workload may not do while it is being captured. */
+void prepare_lt(void);
+void prepare_kernels(void);
+
+/* The second argument on the command line, for random_calls. */
+extern uint64_t program_seed;
+
+#endif

@@ -1,0 +1,155 @@
+/* Programs that rely on what CUDA promises about streams and threads. */
+#include "tests/scenarios/scenarios.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+static const size_t observed_bytes = sizeof(float) * 4 * RESULT_FLOATS;
+
+static void CUDART_CB raise_flag(void *flag) {
+    *(atomic_bool *)flag = true;
+}
+
+/* Each way of learning that a stream has finished must cover its lanes too. */
+void observers(void) {
+    struct rig rig = rig_on(new_stream(cudaStreamNonBlocking));
+    cudaStream_t reader = new_stream(cudaStreamNonBlocking);
+    cudaEvent_t event = NULL;
+    CHECK(cudaEventCreate(&event));
+
+    project_many(&rig, 4);
+    CHECK(cudaStreamSynchronize(rig.stream));
+    print_device("synchronize", rig.results, observed_bytes, reader);
+
+    project_many(&rig, 4);
+    while (cudaStreamQuery(rig.stream) == cudaErrorNotReady) {
+    }
+    print_device("query", rig.results, observed_bytes, reader);
+
+    project_many(&rig, 4);
+    CHECK(cudaEventRecord(event, rig.stream));
+    CHECK(cudaStreamWaitEvent(reader, event, 0));
+    print_device("event", rig.results, observed_bytes, reader);
+
+    project_many(&rig, 4);
+    CHECK(cudaDeviceSynchronize());
+    print_device("device", rig.results, observed_bytes, reader);
+
+    static atomic_bool raised;
+    project_many(&rig, 4);
+    CHECK(cudaLaunchHostFunc(rig.stream, raise_flag, &raised));
+    project_many(&rig, 4);
+    print_results("host function", &rig);
+    CHECK(!raised);
+
+    project_many(&rig, 4);
+    CHECK(cudaStreamDestroy(rig.stream));
+    CHECK(cudaDeviceSynchronize());
+    print_device("destroyed", rig.results, observed_bytes, reader);
+}
+
+static struct rig moved_to(struct rig rig, cudaStream_t stream) {
+    rig.stream = stream;
+    CHECK(cublasSetStream(rig.handle, stream));
+    CHECK(cublasSetWorkspace(rig.handle, rig.workspace, WORKSPACE_BYTES));
+    return rig;
+}
+
+/* Nothing but the legacy stream's implicit order keeps these apart. */
+void legacy_order(void) {
+    cudaStream_t blocking = new_stream(cudaStreamDefault);
+    const cudaStream_t turns[] = {NULL, blocking, NULL, cudaStreamPerThread, cudaStreamLegacy};
+    struct rig rig = rig_on(NULL);
+    for (size_t i = 0; i < 5; i++) {
+        rig = moved_to(rig, turns[i]);
+        project_many(&rig, 4);
+    }
+    CHECK(cudaMemcpyAsync(result(&rig, 8), rig.results, observed_bytes, cudaMemcpyDeviceToDevice,
+                          blocking));
+    project_many(&rig, 4);
+    rig = moved_to(rig, blocking);
+    gap(&rig);
+    project_many(&rig, 4);
+    float host[RESULT_COUNT * RESULT_FLOATS];
+    CHECK(cudaMemcpy(host, rig.results, sizeof host, cudaMemcpyDeviceToHost));
+    printf("blocking copy %016" PRIx64 "\n", hash_bytes(host, sizeof host));
+}
+
+static void *project_on_per_thread_stream(void *rig) {
+    CHECK(cudaSetDevice(0));
+    project_many(rig, 4);
+    return NULL;
+}
+
+/* The legacy stream also waits for another thread's per-thread stream. */
+void per_thread_order(void) {
+    struct rig rig = rig_on(cudaStreamPerThread);
+    for (uint32_t round = 0; round < 2; round++) {
+        pthread_t thread;
+        CHECK(pthread_create(&thread, NULL, project_on_per_thread_stream, &rig));
+        CHECK(pthread_join(thread, NULL));
+        print_device("legacy", rig.results, observed_bytes, NULL);
+    }
+    /* In a _ptsz call, NULL is the per-thread stream. */
+    __typeof__(&cuStreamSynchronize) synchronize = NULL;
+    CHECK(cudaGetDriverEntryPointByVersion("cuStreamSynchronize", (void **)&synchronize, 12000,
+                                           cudaEnablePerThreadDefaultStream, NULL));
+    project_many(&rig, 4);
+    CHECK(synchronize(NULL));
+    print_device("own", rig.results, observed_bytes, new_stream(cudaStreamNonBlocking));
+}
+
+/* Barriers on other streams come between the GEMMs, and need join none of them. */
+void unrelated_streams(void) {
+    struct rig rig = rig_on(new_stream(cudaStreamNonBlocking));
+    struct rig other = rig_on(new_stream(cudaStreamNonBlocking));
+    for (size_t i = 0; i < 4; i++) {
+        project(&rig, i, i, 0);
+        gap(&other);
+        CHECK(cudaStreamSynchronize(other.stream));
+        CHECK(cudaStreamSynchronize(NULL));
+    }
+    print_results("unrelated", &rig);
+}
+
+void high_priority(void) {
+    cudaStream_t stream = NULL;
+    CHECK(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, -1));
+    struct rig rig = rig_on(stream);
+    project_many(&rig, 4);
+    print_results("high priority", &rig);
+}
+
+enum {
+    THREADS = 8
+};
+
+static void *work_on_own_stream(void *argument) {
+    const struct rig *rig = argument;
+    CHECK(cudaSetDevice(0));
+    for (uint32_t round = 0; round < 6; round++) {
+        project_many(rig, 5);
+        gap(rig);
+        CHECK(cudaStreamSynchronize(rig->stream));
+    }
+    return NULL;
+}
+
+/* The threads want more lanes than there are, and their handles differ. */
+void threads(void) {
+    struct rig rigs[THREADS];
+    pthread_t workers[THREADS];
+    for (size_t i = 0; i < THREADS; i++) {
+        rigs[i] = rig_on(new_stream(cudaStreamNonBlocking));
+        CHECK(cublasSetMathMode(rigs[i].handle,
+                                i % 2 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH));
+    }
+    for (size_t i = 0; i < THREADS; i++) {
+        CHECK(pthread_create(&workers[i], NULL, work_on_own_stream, &rigs[i]));
+    }
+    for (size_t i = 0; i < THREADS; i++) {
+        CHECK(pthread_join(workers[i], NULL));
+        print_results("thread", &rigs[i]);
+    }
+}

@@ -1,0 +1,290 @@
+#include "shim/schedule/plan.h"
+#include "shim/schedule/schedule.h"
+#include "tests/random.h"
+#include "tests/unit/buffers.h"
+#include "tests/unit/unit.h"
+
+enum {
+    MOST_NODES = 700,
+    INPUT = 5000,
+    WEIGHTS = 6000,
+};
+
+/* Node ids count from 1 in capture order, so every edge runs from a lower id to a higher one. */
+static struct {
+    struct graph_node nodes[MOST_NODES];
+    struct graph_edge edges[2 * MOST_NODES];
+    struct note notes[MOST_NODES];
+    const struct note *note_of[MOST_NODES + 1];
+    struct plan_input input;
+} graph;
+
+typedef bool relation[MOST_NODES + 1][MOST_NODES + 1];
+static relation plain_order, twin_order;
+
+static void start_graph(void) {
+    memset(graph.note_of, 0, sizeof graph.note_of);
+    graph.input = (struct plan_input){
+        .nodes = graph.nodes,
+        .edges = graph.edges,
+        .notes = graph.notes,
+        .prefetch_limit = 1 << 20,
+        .bytes_per_gap_node = 1 << 20,
+    };
+}
+
+static node_id last_node(void) {
+    return graph.input.node_count;
+}
+
+static node_id add_node(node_id after, bool is_work) {
+    node_id id = last_node() + 1;
+    graph.nodes[graph.input.node_count++] = (struct graph_node){id, is_work};
+    if (after != 0) {
+        graph.edges[graph.input.edge_count++] = (struct graph_edge){after, id};
+    }
+    return id;
+}
+
+static node_id add_kernel(void) {
+    return add_node(last_node(), true);
+}
+
+static struct note *add_gemm(struct footprint footprint, uint32_t lane, uint32_t nodes) {
+    struct note *note = &graph.notes[graph.input.note_count++];
+    *note = (struct note){
+        .before = last_node(),
+        .footprint = footprint,
+        .lane = (uint8_t)lane,
+        .is_gemm = true,
+        .movable = true,
+        .prefetch = {POLICY_PREFETCH_ON, POLICY_PREFETCH_ON},
+    };
+    while (nodes-- > 0) {
+        note->last = add_kernel();
+        graph.note_of[note->last] = note;
+    }
+    return note;
+}
+
+static struct note *add_projection(uint32_t number, uint32_t lane) {
+    return add_gemm(gemm_footprint(WEIGHTS + number, INPUT, number), lane, 1);
+}
+
+static void close_order(relation order) {
+    for (node_id to = 1; to <= last_node(); to++) {
+        for (node_id via = to - 1; via > 0; via--) {
+            for (node_id from = 1; order[to][via] && from < via; from++) {
+                order[to][from] |= order[via][from];
+            }
+        }
+    }
+}
+
+/* order[b][a] says that a comes before b. */
+static struct plan make_plan(void) {
+    struct plan plan;
+    assert_true(plan_twin(&graph.input, &plan));
+    for (node_id node = 0; node <= last_node(); node++) {
+        memset(plain_order[node], 0, sizeof plain_order[node]);
+        memset(twin_order[node], 0, sizeof twin_order[node]);
+    }
+    for (uint32_t i = 0; i < graph.input.edge_count; i++) {
+        plain_order[graph.edges[i].to][graph.edges[i].from] = true;
+        twin_order[graph.edges[i].to][graph.edges[i].from] = true;
+    }
+    for (uint32_t i = 0; i < plan.removed_edges.count; i++) {
+        struct graph_edge edge = graph.edges[plan.removed_edges.items[i]];
+        twin_order[edge.to][edge.from] = false;
+    }
+    for (uint32_t i = 0; i < plan.added_edges.count; i++) {
+        struct graph_edge edge = plan.added_edges.items[i];
+        assert_true(edge.from < edge.to);
+        assert_false(twin_order[edge.to][edge.from]); /* CUDA refuses a second edge */
+        twin_order[edge.to][edge.from] = true;
+    }
+    close_order(plain_order);
+    close_order(twin_order);
+    return plan;
+}
+
+static void add_random_call(uint64_t *seed, uint32_t buffers, uint32_t barrier_odds) {
+    if (random_below(seed, barrier_odds) != 0) {
+        uint32_t a = random_below(seed, buffers);
+        uint32_t b = random_below(seed, buffers);
+        uint32_t result = random_below(seed, buffers);
+        bool is_gemm = random_below(seed, 4) != 0;
+        uint32_t lane = random_below(seed, LANE_COUNT);
+        uint32_t nodes = is_gemm ? 1 + random_below(seed, 2) : 1;
+        struct note *note = add_gemm(gemm_footprint(a, b, result), lane, nodes);
+        note->is_gemm = is_gemm;
+        note->movable = random_below(seed, barrier_odds) != 0;
+        return;
+    }
+    /* Perhaps from another stream, which forked earlier and may join here. */
+    node_id previous = last_node();
+    node_id other = random_below(seed, (uint32_t)previous + 1);
+    node_id node = add_node(random_below(seed, 4) != 0 ? previous : 0, random_below(seed, 4) != 0);
+    if (other != 0 && other != previous && random_below(seed, 2) == 0) {
+        graph.edges[graph.input.edge_count++] = (struct graph_edge){other, node};
+    }
+}
+
+TEST(a_twin_loses_only_the_order_of_independent_movable_calls) {
+    uint64_t seed = 1;
+    uint32_t freed = 0;
+    for (uint32_t round = 0; round < 2000; round++) {
+        bool overflows = round % 200 == 0;
+        start_graph();
+        for (uint32_t call = 0; call < (overflows ? SCHEDULE_CAPACITY + 60U : 30U); call++) {
+            add_random_call(&seed, 4 + round % 40, overflows ? 100000 : 3 + round % 20);
+        }
+        struct plan plan = make_plan();
+        for (node_id b = 1; b <= last_node(); b++) {
+            for (node_id a = 1; a < b; a++) {
+                assert_true(plain_order[b][a] || !twin_order[b][a]);
+                if (plain_order[b][a] && !twin_order[b][a]) {
+                    const struct note *first = graph.note_of[a];
+                    const struct note *second = graph.note_of[b];
+                    assert_true(first != NULL && second != NULL && first->movable &&
+                                second->movable && first->lane != second->lane &&
+                                !footprints_conflict(&first->footprint, &second->footprint));
+                    freed++;
+                }
+            }
+        }
+        plan_free(&plan);
+    }
+    assert_true(freed > 100000);
+}
+
+TEST(three_projections_become_branches_with_one_prefetch) {
+    start_graph();
+    node_id earlier = add_projection(9, 0)->last;
+    add_kernel();
+    node_id norm = add_kernel();
+    node_id q = add_projection(0, 0)->last;
+    node_id k = add_projection(1, 1)->last;
+    node_id v = add_projection(2, 2)->last;
+    node_id attention = add_kernel();
+    struct plan plan = make_plan();
+
+    assert_false(twin_order[k][q] || twin_order[v][q] || twin_order[v][k]);
+    assert_true(twin_order[k][norm] && twin_order[v][norm] && twin_order[attention][q]);
+    assert_int_equal(plan.branched_notes.count, 3);
+    assert_int_equal(plan.joins, 3);
+    assert_int_equal(plan.prefetches.count, 1);
+    assert_int_equal(plan.prefetches.items[0].dependency_count, 1);
+    assert_int_equal(plan.prefetch_dependencies.items[0], earlier);
+    const struct prefetch_ranges *ranges = &plan.prefetches.items[0].ranges;
+    assert_int_equal(ranges->count, 3);
+    for (uint32_t i = 0; i < 3; i++) {
+        assert_int_equal(ranges->range[i].address, buffer_address(WEIGHTS + i));
+        assert_int_equal(ranges->range[i].bytes, BUFFER_BYTES);
+    }
+    plan_free(&plan);
+}
+
+TEST(a_prefetch_after_branches_waits_for_them_all) {
+    start_graph();
+    add_projection(0, 0);
+    add_projection(1, 1);
+    add_kernel();
+    add_projection(2, 0);
+    struct plan plan = make_plan();
+    assert_int_equal(plan.prefetches.count, 1);
+    assert_int_equal(plan.prefetches.items[0].dependency_count, 2);
+    plan_free(&plan);
+}
+
+static uint64_t bytes_prefetched(uint32_t range) {
+    struct plan plan = make_plan();
+    bool exists = plan.prefetches.count != 0 && range < plan.prefetches.items[0].ranges.count;
+    uint64_t bytes = exists ? plan.prefetches.items[0].ranges.range[range].bytes : 0;
+    plan_free(&plan);
+    return bytes;
+}
+
+TEST(branches_share_the_limit_and_a_chain_takes_it_in_order) {
+    start_graph();
+    add_kernel();
+    add_projection(0, 0);
+    struct note *second = add_projection(1, 1);
+    graph.input.prefetch_limit = 5000;
+    assert_int_equal(bytes_prefetched(0), 2496);
+    assert_int_equal(bytes_prefetched(1), 2496);
+    second->lane = 0;
+    assert_int_equal(bytes_prefetched(0), BUFFER_BYTES);
+    assert_int_equal(bytes_prefetched(1), 896);
+    graph.input.bytes_per_gap_node = 1000;
+    assert_int_equal(bytes_prefetched(0), 992);
+    assert_int_equal(bytes_prefetched(1), 0);
+}
+
+TEST(a_range_is_rounded_inward) {
+    start_graph();
+    add_kernel();
+    struct note *note = add_projection(0, 0);
+    span_make(&note->footprint.span[OPERAND_A], buffer_address(WEIGHTS) + 2, 4092, ONCE, ONCE);
+    assert_int_equal(bytes_prefetched(0), BUFFER_BYTES - 2 * PREFETCH_ALIGNMENT);
+}
+
+TEST(auto_skips_a_short_gap) {
+    for (uint32_t length = 1; length <= 2; length++) {
+        start_graph();
+        while (last_node() < length) {
+            add_kernel();
+        }
+        add_projection(0, 0)->prefetch[OPERAND_A] = POLICY_PREFETCH_AUTO;
+        assert_int_equal(bytes_prefetched(0), length == 1 ? 0 : BUFFER_BYTES);
+    }
+}
+
+TEST(a_gap_starts_after_a_node_that_may_wait_for_anything) {
+    start_graph();
+    add_kernel();
+    node_id wait = add_node(last_node(), false);
+    add_kernel();
+    add_projection(0, 0);
+    struct plan plan = make_plan();
+    assert_int_equal(plan.prefetch_dependencies.count, 1);
+    assert_int_equal(plan.prefetch_dependencies.items[0], wait);
+    plan_free(&plan);
+}
+
+TEST(what_the_graph_writes_is_no_weight) {
+    start_graph();
+    add_projection(0, 0);
+    add_kernel();
+    add_gemm(gemm_footprint(0, WEIGHTS + 1, 1), 0, 1);
+    struct plan plan = make_plan();
+    assert_int_equal(plan.prefetches.count, 1);
+    assert_int_equal(plan.prefetches.items[0].ranges.range[0].address, buffer_address(WEIGHTS + 1));
+    plan_free(&plan);
+}
+
+TEST(a_chain_is_left_as_it_is) {
+    start_graph();
+    add_projection(0, 0);
+    add_gemm(gemm_footprint(WEIGHTS, 0, 1), 1, 2);
+    add_projection(2, 2)->is_gemm = false;
+    struct plan plan = make_plan();
+    assert_int_equal(plan.removed_edges.count + plan.added_edges.count + plan.branched_notes.count,
+                     0);
+    plan_free(&plan);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_twin_loses_only_the_order_of_independent_movable_calls),
+        cmocka_unit_test(three_projections_become_branches_with_one_prefetch),
+        cmocka_unit_test(a_prefetch_after_branches_waits_for_them_all),
+        cmocka_unit_test(branches_share_the_limit_and_a_chain_takes_it_in_order),
+        cmocka_unit_test(a_range_is_rounded_inward),
+        cmocka_unit_test(auto_skips_a_short_gap),
+        cmocka_unit_test(a_gap_starts_after_a_node_that_may_wait_for_anything),
+        cmocka_unit_test(what_the_graph_writes_is_no_weight),
+        cmocka_unit_test(a_chain_is_left_as_it_is),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
