@@ -1,0 +1,182 @@
+/* The everyday calls that are not GEMMs: scal, axpy, copy, geam, gemv and dot. */
+#include "blas/handle.h"
+
+/* out = alpha a + beta b */
+struct combination {
+    struct scalar alpha, beta;
+    struct matrix a, b, out;
+};
+
+static const struct scalar zero = {.value = 0}, one = {.value = 1};
+
+static void run_combination(const void *payload, host_view_fn *view) {
+    const struct combination *sum = payload;
+    double alpha = scalar_value(&sum->alpha, view), beta = scalar_value(&sum->beta, view);
+    struct matrix a = matrix_on_host(sum->a, 0, view), b = matrix_on_host(sum->b, 0, view),
+                  out = matrix_on_host(sum->out, 0, view);
+    for (int64_t j = 0; j < out.columns; j++) {
+        for (int64_t i = 0; i < out.rows; i++) {
+            double x = alpha != 0 ? alpha * matrix_get(&a, i, j) : 0;
+            matrix_set(&out, i, j, beta != 0 ? x + beta * matrix_get(&b, i, j) : x);
+        }
+    }
+}
+
+static cublasStatus_t combine(cublasHandle_t handle, const char *name, struct combination sum) {
+    if (sum.out.rows <= 0 || sum.out.columns <= 0) {
+        return CUBLAS_STATUS_SUCCESS;
+    }
+    struct native_kernel kernel = kernel_for_call("blas", name, &sum, sizeof sum);
+    kernel.run = run_combination;
+    touch_scalar(&kernel, &sum.alpha);
+    touch_scalar(&kernel, &sum.beta);
+    if (!scalar_is_known_zero(&sum.alpha)) {
+        touch_matrix(&kernel, sum.a, 1, ACCESS_READ);
+    }
+    if (!scalar_is_known_zero(&sum.beta)) {
+        touch_matrix(&kernel, sum.b, 1, ACCESS_READ);
+    }
+    touch_matrix(&kernel, sum.out, 1, ACCESS_WRITE);
+    return launch(&kernel, handle->stream);
+}
+
+#define CALL const char *name, cudaDataType type, cublasHandle_t handle
+
+static cublasStatus_t scal(CALL, int n, const void *alpha, void *x, int incx) {
+    HOLD(handle, false);
+    REQUIRE(alpha, CUBLAS_STATUS_INVALID_VALUE);
+    struct matrix vector = vector_of(x, type, incx > 0 ? n : 0, incx);
+    return combine(
+        handle, name,
+        (struct combination){handle_scalar(handle, alpha, type), zero, vector, vector, vector});
+}
+
+static cublasStatus_t axpy(CALL, int n, const void *alpha, const void *x, int incx, void *y,
+                           int incy) {
+    HOLD(handle, false);
+    REQUIRE(alpha, CUBLAS_STATUS_INVALID_VALUE);
+    struct matrix out = vector_of(y, type, n, incy);
+    return combine(handle, name,
+                   (struct combination){handle_scalar(handle, alpha, type), one,
+                                        vector_of(x, type, n, incx), out, out});
+}
+
+static cublasStatus_t copy(CALL, int n, const void *x, int incx, void *y, int incy) {
+    HOLD(handle, false);
+    struct matrix out = vector_of(y, type, n, incy);
+    return combine(handle, name,
+                   (struct combination){one, zero, vector_of(x, type, n, incx), out, out});
+}
+
+static cublasStatus_t describe(struct matrix *matrix, const void *pointer, cudaDataType type,
+                               cublasOperation_t transpose, int rows, int columns, int leading) {
+    bool flipped = transpose != CUBLAS_OP_N;
+    REQUIRE(transpose <= CUBLAS_OP_C && rows >= 0 && columns >= 0 && leading >= 1 &&
+                leading >= (flipped ? columns : rows),
+            CUBLAS_STATUS_INVALID_VALUE);
+    *matrix = flipped ? transposed(matrix_of(pointer, type, columns, rows, leading))
+                      : matrix_of(pointer, type, rows, columns, leading);
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+static cublasStatus_t geam(CALL, cublasOperation_t transa, cublasOperation_t transb, int m, int n,
+                           const void *alpha, const void *a, int lda, const void *beta,
+                           const void *b, int ldb, void *c, int ldc) {
+    HOLD(handle, false);
+    REQUIRE(alpha && beta, CUBLAS_STATUS_INVALID_VALUE);
+    REQUIRE(a != c || (transa == CUBLAS_OP_N && lda == ldc), CUBLAS_STATUS_INVALID_VALUE);
+    REQUIRE(b != c || (transb == CUBLAS_OP_N && ldb == ldc), CUBLAS_STATUS_INVALID_VALUE);
+    struct combination sum = {.alpha = handle_scalar(handle, alpha, type),
+                              .beta = handle_scalar(handle, beta, type)};
+    TRY(describe(&sum.a, a, type, transa, m, n, lda));
+    TRY(describe(&sum.b, b, type, transb, m, n, ldb));
+    TRY(describe(&sum.out, c, type, CUBLAS_OP_N, m, n, ldc));
+    return combine(handle, name, sum);
+}
+
+static cublasStatus_t gemv(CALL, cublasOperation_t transpose, int m, int n, const void *alpha,
+                           const void *a, int lda, const void *x, int incx, const void *beta,
+                           void *y, int incy) {
+    HOLD(handle, false);
+    REQUIRE(alpha && beta && incx && incy, CUBLAS_STATUS_INVALID_VALUE);
+    int rows = transpose == CUBLAS_OP_N ? m : n, columns = transpose == CUBLAS_OP_N ? n : m;
+    struct gemm gemm = {.kind = "blas",
+                        .name = name,
+                        .b = vector_of(x, type, columns, incx),
+                        .c = vector_of(y, type, rows, incy),
+                        .d = vector_of(y, type, rows, incy),
+                        .batches = 1,
+                        .alpha = handle_scalar(handle, alpha, type),
+                        .beta = handle_scalar(handle, beta, type),
+                        .compute = type};
+    TRY(describe(&gemm.a, a, type, transpose, rows, columns, lda));
+    handle_plan(handle, &gemm);
+    gemm.algorithm.tf32 = false;
+    return columns ? gemm_launch(&gemm, handle->stream) : CUBLAS_STATUS_SUCCESS;
+}
+
+static cublasStatus_t dot(CALL, int n, const void *x, int incx, const void *y, int incy,
+                          void *result) {
+    HOLD(handle, false);
+    REQUIRE(result, CUBLAS_STATUS_INVALID_VALUE);
+    int length = n > 0 ? n : 0;
+    struct gemm gemm = {.kind = "blas",
+                        .name = name,
+                        .a = transposed(vector_of(x, type, length, incx)),
+                        .b = vector_of(y, type, length, incy),
+                        .batches = 1,
+                        .alpha = one,
+                        .beta = zero,
+                        .compute = type};
+    handle_plan(handle, &gemm);
+    gemm.algorithm.tf32 = false;
+    bool to_host = handle->pointer_mode == CUBLAS_POINTER_MODE_HOST;
+    if (to_host) {
+        /* The result waits in the default workspace for its copy to the host. */
+        gemm.workspace_bytes = 0;
+    }
+    CUdeviceptr target = to_host ? handle_slot(handle) : (CUdeviceptr)result;
+    gemm.c = gemm.d = vector_of((const void *)target, type, 1, 1);
+    TRY(gemm_launch(&gemm, handle->stream));
+    bool failed = to_host && (driver()->cuMemcpyDtoHAsync(result, target, type_bytes(type),
+                                                          handle->stream) != CUDA_SUCCESS ||
+                              driver()->cuStreamSynchronize(handle->stream) != CUDA_SUCCESS);
+    return failed ? CUBLAS_STATUS_EXECUTION_FAILED : CUBLAS_STATUS_SUCCESS;
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define TYPED_CALLS(letter, element, type)                                                         \
+    cublasStatus_t cublas##letter##scal_v2(cublasHandle_t handle, int n, const element *alpha,     \
+                                           element *x, int incx) {                                 \
+        return scal(__func__, type, handle, n, alpha, x, incx);                                    \
+    }                                                                                              \
+    cublasStatus_t cublas##letter##axpy_v2(cublasHandle_t handle, int n, const element *alpha,     \
+                                           const element *x, int incx, element *y, int incy) {     \
+        return axpy(__func__, type, handle, n, alpha, x, incx, y, incy);                           \
+    }                                                                                              \
+    cublasStatus_t cublas##letter##copy_v2(cublasHandle_t handle, int n, const element *x,         \
+                                           int incx, element *y, int incy) {                       \
+        return copy(__func__, type, handle, n, x, incx, y, incy);                                  \
+    }                                                                                              \
+    cublasStatus_t cublas##letter##dot_v2(cublasHandle_t handle, int n, const element *x,          \
+                                          int incx, const element *y, int incy, element *result) { \
+        return dot(__func__, type, handle, n, x, incx, y, incy, result);                           \
+    }                                                                                              \
+    cublasStatus_t cublas##letter##gemv_v2(cublasHandle_t handle, cublasOperation_t transpose,     \
+                                           int m, int n, const element *alpha, const element *a,   \
+                                           int lda, const element *x, int incx,                    \
+                                           const element *beta, element *y, int incy) {            \
+        return gemv(__func__, type, handle, transpose, m, n, alpha, a, lda, x, incx, beta, y,      \
+                    incy);                                                                         \
+    }                                                                                              \
+    cublasStatus_t cublas##letter##geam(                                                           \
+        cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb, int m, int n,   \
+        const element *alpha, const element *a, int lda, const element *beta, const element *b,    \
+        int ldb, element *c, int ldc) {                                                            \
+        return geam(__func__, type, handle, transa, transb, m, n, alpha, a, lda, beta, b, ldb, c,  \
+                    ldc);                                                                          \
+    }
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+TYPED_CALLS(S, float, CUDA_R_32F)
+TYPED_CALLS(D, double, CUDA_R_64F)

@@ -1,0 +1,234 @@
+#include "driver/context.h"
+
+#include "driver/capture.h"
+#include "driver/device.h"
+#include "driver/event.h"
+#include "driver/memory.h"
+#include "driver/module.h"
+#include "driver/stream.h"
+
+static CUcontext primaries[MAX_DEVICES];
+
+static CUcontext top_of_stack(void) {
+    return caller.context_depth ? caller.context_stack[caller.context_depth - 1] : NULL;
+}
+
+CUresult context_current(CUcontext *context) {
+    *context = top_of_stack();
+    REQUIRE(*context, CUDA_ERROR_INVALID_CONTEXT);
+    REQUIRE(object_is(*context, OBJECT_CONTEXT) && (*context)->active,
+            CUDA_ERROR_CONTEXT_IS_DESTROYED);
+    return CUDA_SUCCESS;
+}
+
+static CUresult named_or_current(CUcontext *context) {
+    if (!*context) {
+        return context_current(context);
+    }
+    REQUIRE(object_is(*context, OBJECT_CONTEXT), CUDA_ERROR_INVALID_CONTEXT);
+    return (*context)->active ? CUDA_SUCCESS : CUDA_ERROR_CONTEXT_IS_DESTROYED;
+}
+
+void context_finish(CUcontext context) {
+    struct op *all = op_create();
+    for (size_t i = 0; i < context->streams.count; i++) {
+        op_after(all, context->streams.items[i]->tail);
+    }
+    op_submit_marker(all);
+    op_synchronize(all);
+    op_release(all);
+}
+
+static void activate(CUcontext context) {
+    static uint64_t incarnations;
+    context->active = true;
+    context->incarnation = ++incarnations;
+    context->legacy = stream_create(context, CU_STREAM_DEFAULT, 0);
+}
+
+static void deactivate(CUcontext context) {
+    if (!context->active) {
+        return;
+    }
+    (void)capture_forbid_in_context(context);
+    context_finish(context);
+    context->active = false;
+    streams_destroy_all(context);
+    events_destroy_all(context);
+    modules_unload_all(context);
+    memory_free_all(context);
+}
+
+static CUcontext create(CUdevice device, unsigned int flags) {
+    CUcontext context = object_create(OBJECT_CONTEXT, sizeof *context);
+    context->device = device;
+    context->flags = flags;
+    return context;
+}
+
+static CUresult primary_of(CUdevice device, CUcontext *context) {
+    REQUIRE(device_exists(device), CUDA_ERROR_INVALID_DEVICE);
+    if (!primaries[device]) {
+        primaries[device] = create(device, 0);
+        primaries[device]->primary = true;
+    }
+    *context = primaries[device];
+    return CUDA_SUCCESS;
+}
+
+CUresult model_cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
+    REQUIRE(context, CUDA_ERROR_INVALID_VALUE);
+    TRY(primary_of(device, context));
+    (*context)->retained++;
+    if (!(*context)->active) {
+        activate(*context);
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult model_cuDevicePrimaryCtxRelease_v2(CUdevice device) {
+    CUcontext context;
+    TRY(primary_of(device, &context));
+    REQUIRE(context->retained, CUDA_ERROR_INVALID_CONTEXT);
+    if (--context->retained == 0) {
+        deactivate(context);
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult model_cuDevicePrimaryCtxReset_v2(CUdevice device) {
+    CUcontext context;
+    TRY(primary_of(device, &context));
+    deactivate(context);
+    return CUDA_SUCCESS;
+}
+
+CUresult model_cuDevicePrimaryCtxSetFlags_v2(CUdevice device, unsigned int flags) {
+    CUcontext context;
+    TRY(primary_of(device, &context));
+    context->flags = flags;
+    return CUDA_SUCCESS;
+}
+
+CUresult model_cuDevicePrimaryCtxGetState(CUdevice device, unsigned int *flags, int *active) {
+    CUcontext context;
+    REQUIRE(flags && active, CUDA_ERROR_INVALID_VALUE);
+    TRY(primary_of(device, &context));
+    *flags = context->flags;
+    *active = context->active;
+    return CUDA_SUCCESS;
+}
+
+CUresult model_cuCtxPushCurrent_v2(CUcontext context) {
+    REQUIRE(object_is(context, OBJECT_CONTEXT), CUDA_ERROR_INVALID_CONTEXT);
+    if (caller.context_depth == COUNT_OF(caller.context_stack)) {
+        fault_unmodelled("so deep a stack of contexts");
+    }
+    caller.context_stack[caller.context_depth++] = context;
+    return CUDA_SUCCESS;
+}
+
+CUresult model_cuCtxPopCurrent_v2(CUcontext *context) {
+    REQUIRE(caller.context_depth, CUDA_ERROR_INVALID_CONTEXT);
+    if (context) {
+        *context = top_of_stack();
+    }
+    caller.context_depth--;
+    return CUDA_SUCCESS;
+}
+
+CUresult model_cuCtxSetCurrent(CUcontext context) {
+    REQUIRE(!context || object_is(context, OBJECT_CONTEXT), CUDA_ERROR_INVALID_CONTEXT);
+    if (caller.context_depth) {
+        caller.context_depth--;
+    }
+    return context ? model_cuCtxPushCurrent_v2(context) : CUDA_SUCCESS;
+}
+
+CUresult model_cuCtxGetCurrent(CUcontext *context) {
+    REQUIRE(context, CUDA_ERROR_INVALID_VALUE);
+    *context = top_of_stack();
+    return CUDA_SUCCESS;
+}
+
+CUresult model_cuCtxCreate_v2(CUcontext *context, unsigned int flags, CUdevice device) {
+    REQUIRE(context, CUDA_ERROR_INVALID_VALUE);
+    REQUIRE(device_exists(device), CUDA_ERROR_INVALID_DEVICE);
+    *context = create(device, flags);
+    activate(*context);
+    return model_cuCtxPushCurrent_v2(*context);
+}
+
+CUresult model_cuCtxCreate_v4(CUcontext *context, CUctxCreateParams *params, unsigned int flags,
+                              CUdevice device) {
+    if (params && (params->numExecAffinityParams || params->cigParams)) {
+        fault_unmodelled("cuCtxCreate with execution affinity or graphics sharing");
+    }
+    return model_cuCtxCreate_v2(context, flags, device);
+}
+
+CUresult model_cuCtxDestroy_v2(CUcontext context) {
+    REQUIRE(object_is(context, OBJECT_CONTEXT) && !context->primary, CUDA_ERROR_INVALID_CONTEXT);
+    deactivate(context);
+    if (top_of_stack() == context) {
+        caller.context_depth--;
+    }
+    object_destroy(context);
+    return CUDA_SUCCESS;
+}
+
+CUresult model_cuCtxGetDevice_v2(CUdevice *device, CUcontext context) {
+    REQUIRE(device, CUDA_ERROR_INVALID_VALUE);
+    context = context ? context : top_of_stack();
+    REQUIRE(object_is(context, OBJECT_CONTEXT), CUDA_ERROR_INVALID_CONTEXT);
+    *device = context->device;
+    return CUDA_SUCCESS;
+}
+
+CUresult model_cuCtxGetDevice(CUdevice *device) {
+    return model_cuCtxGetDevice_v2(device, NULL);
+}
+
+CUresult model_cuCtxGetId(CUcontext context, unsigned long long *id) {
+    REQUIRE(id, CUDA_ERROR_INVALID_VALUE);
+    TRY(named_or_current(&context));
+    *id = context->incarnation;
+    return CUDA_SUCCESS;
+}
+
+CUresult model_cuCtxGetFlags(unsigned int *flags) {
+    CUcontext context;
+    REQUIRE(flags, CUDA_ERROR_INVALID_VALUE);
+    TRY(context_current(&context));
+    *flags = context->flags;
+    return CUDA_SUCCESS;
+}
+
+CUresult model_cuCtxSynchronize_v2(CUcontext context) {
+    TRY(named_or_current(&context));
+    TRY(capture_forbid_in_context(context));
+    context_finish(context);
+    return CUDA_SUCCESS;
+}
+
+CUresult model_cuCtxSynchronize(void) {
+    return model_cuCtxSynchronize_v2(NULL);
+}
+
+CUresult model_cuCtxGetStreamPriorityRange(int *least, int *greatest) {
+    if (least) {
+        *least = 0;
+    }
+    if (greatest) {
+        *greatest = HIGHEST_PRIORITY;
+    }
+    return CUDA_SUCCESS;
+}
+
+/* Every device can always reach every other's memory, so there is nothing to switch on. */
+CUresult model_cuCtxEnablePeerAccess(CUcontext peer, unsigned int flags) {
+    CUcontext context;
+    TRY(context_current(&context));
+    REQUIRE(object_is(peer, OBJECT_CONTEXT), CUDA_ERROR_INVALID_CONTEXT);
+    return flags || peer == context ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+}

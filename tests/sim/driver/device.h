@@ -1,0 +1,18 @@
+/* The simulated devices and how much of their memory is taken. Guarded by the driver lock. */
+#ifndef SIM_DEVICE_H
+#define SIM_DEVICE_H
+
+#include "driver/api.h"
+
+enum {
+    MAX_DEVICES = 32,
+    HIGHEST_PRIORITY = -5,
+    BYTES_PER_NANOSECOND = 3000,
+};
+
+CUresult devices_init(void);
+bool device_exists(CUdevice device);
+CUresult device_take_memory(CUdevice device, uint64_t bytes);
+void device_return_memory(CUdevice device, uint64_t bytes);
+
+#endif

@@ -1,0 +1,20 @@
+/* Events, inside captures and out. Guarded by the driver lock. */
+#ifndef SIM_EVENT_H
+#define SIM_EVENT_H
+
+#include "driver/graph.h"
+#include "driver/op.h"
+
+struct CUevent_st {
+    struct object object;
+    CUcontext context;
+    unsigned int flags;
+    struct op *recorded;
+    uint64_t capture_id; /* of the capture that last recorded it; else 0 */
+    struct edges captured;
+};
+
+void event_set(CUevent event, struct op *recorded);
+void events_destroy_all(CUcontext context);
+
+#endif

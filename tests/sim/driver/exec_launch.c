@@ -1,0 +1,128 @@
+/* Launching an executable graph: each node becomes an operation. */
+#include "driver/capture.h"
+#include "driver/event.h"
+#include "driver/exec.h"
+#include "driver/memory.h"
+#include "driver/stream.h"
+
+#include <stdio.h>
+
+struct submitted {
+    struct op *op;
+};
+
+static struct op *submit_graph(CUgraph graph, struct op *start, struct origin origin);
+
+/* An edge with data lets its target start early. A foreign kernel is taken to wait for the rest
+ * by itself, as such kernels do. The simulator's own kernels do not. */
+static void follow_edges(struct op *op, CUgraphNode node, bool waits_itself,
+                         const struct submitted *nodes) {
+    for (size_t i = 0; i < node->incoming.list.count; i++) {
+        const struct edge *edge = &node->incoming.list.items[i];
+        if (edge_has_data(edge) && !waits_itself) {
+            follow_edges(op, edge->from, false, nodes);
+        } else {
+            op_after(op, nodes[edge->from->index].op);
+        }
+    }
+}
+
+static CUevent event_of(const struct work *work) {
+    if (!object_is(work->event, OBJECT_EVENT)) {
+        fault("use-after-free", "a launched graph names an event that was destroyed");
+    }
+    return work->event;
+}
+
+static struct op *submit_node(CUgraphNode node, struct op *op, struct origin origin) {
+    const struct work *work = &node->work;
+    if (work->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) {
+        mapping_at(work->allocation)->live = true;
+    } else if (work->type == CU_GRAPH_NODE_TYPE_WAIT_EVENT) {
+        op_after(op, event_of(work)->recorded);
+    }
+    if (node->disabled) {
+        op_submit_marker(op);
+    } else {
+        op_submit(op, work, origin);
+    }
+    if (work->type == CU_GRAPH_NODE_TYPE_MEM_FREE) {
+        mapping_at(work->allocation)->live = false;
+    } else if (work->type == CU_GRAPH_NODE_TYPE_EVENT_RECORD) {
+        event_set(event_of(work), op);
+    } else if (work->type == CU_GRAPH_NODE_TYPE_GRAPH) {
+        struct op *end = submit_graph(work->child, op, origin);
+        op_release(op);
+        return end;
+    }
+    return op;
+}
+
+/* Returns an operation that comes after every node. */
+static struct op *submit_graph(CUgraph graph, struct op *start, struct origin origin) {
+    size_t count = graph->nodes.count, *order = graph_sort(graph);
+    struct submitted *nodes = allocate(count * sizeof *nodes);
+    for (size_t i = 0; i < count; i++) {
+        CUgraphNode node = graph->nodes.items[order[i]];
+        char path[256];
+        snprintf(path, sizeof path, "%.200s%s%zu", origin.node, *origin.node ? "," : "",
+                 node->index);
+        struct op *op = op_create();
+        follow_edges(op, node, work_is_foreign(&node->work), nodes);
+        op_after(op, start);
+        nodes[node->index].op =
+            submit_node(node, op, (struct origin){origin.stream, origin.launch, path});
+    }
+    struct op *end = op_create();
+    for (size_t i = count; i-- > 0;) {
+        op_after(end, nodes[order[i]].op);
+        op_release(nodes[order[i]].op);
+    }
+    op_after(end, start);
+    op_submit_marker(end);
+    free(nodes);
+    free(order);
+    return end;
+}
+
+static bool still_holds_memory(CUgraph graph) {
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        const struct work *work = &graph->nodes.items[i]->work;
+        if (work->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC && mapping_at(work->allocation)->live) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static CUresult resolve(CUgraphExec exec, CUstream *stream) {
+    REQUIRE(object_is(exec, OBJECT_EXEC), CUDA_ERROR_INVALID_VALUE);
+    TRY(stream_for_work(stream));
+    if ((*stream)->capture) {
+        return capture_invalidate((*stream)->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
+                                  "the stream is being captured");
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult model_cuGraphLaunch(CUgraphExec exec, CUstream stream) {
+    static uint64_t launches;
+    TRY(resolve(exec, &stream));
+    REQUIRE((exec->flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH) ||
+                !still_holds_memory(exec->graph),
+            CUDA_ERROR_INVALID_VALUE);
+    stream_add_marker(stream, exec->last_launch);
+    struct op *end =
+        submit_graph(exec->graph, stream->tail, (struct origin){stream->number, ++launches, ""});
+    op_assign(&stream->tail, end);
+    op_assign(&exec->last_launch, end);
+    op_release(end);
+    return CUDA_SUCCESS;
+}
+
+CUresult model_cuGraphUpload(CUgraphExec exec, CUstream stream) {
+    TRY(resolve(exec, &stream));
+    stream_add_marker(stream, exec->last_launch);
+    op_assign(&exec->last_launch, stream->tail);
+    return CUDA_SUCCESS;
+}

@@ -1,0 +1,59 @@
+/* Graphs, their nodes and their edges. Guarded by the driver lock. */
+#ifndef SIM_GRAPH_H
+#define SIM_GRAPH_H
+
+#include "driver/work.h"
+
+struct edge {
+    CUgraphNode from;
+    CUgraphEdgeData data;
+};
+
+struct edges {
+    VECTOR(struct edge) list;
+};
+
+struct CUgraphNode_st {
+    struct object object;
+    CUgraph graph;
+    size_t index;
+    uint64_t original_id; /* of the node that this is a clone of; else 0 */
+    struct work work;     /* owns a child graph */
+    struct edges incoming;
+    bool disabled;
+    void *arguments[1]; /* the array that cuGraphKernelNodeGetParams hands out */
+};
+
+struct CUgraph_st {
+    struct object object;
+    VECTOR(CUgraphNode) nodes; /* in the order of creation, which a clone keeps */
+    bool being_captured, is_child;
+    unsigned instances;
+};
+
+bool edge_has_data(const struct edge *edge);
+/* These two skip an edge whose source is there already. */
+void edges_add(struct edges *edges, struct edge edge);
+void edges_merge(struct edges *edges, const struct edges *more);
+/* Checks the nodes. Leaves `edges` empty on failure. */
+CUresult edges_from_arrays(struct edges *edges, CUgraph graph, const CUgraphNode *nodes,
+                           const CUgraphEdgeData *data, size_t count);
+
+CUgraph graph_create(void) __attribute__((returns_nonnull));
+CUgraph graph_clone(CUgraph graph) __attribute__((returns_nonnull));
+void graph_destroy(CUgraph graph);
+
+/* Both take a copy of a child graph. */
+CUgraphNode graph_add(CUgraph graph, const struct work *work) __attribute__((returns_nonnull));
+void node_set_work(CUgraphNode node, const struct work *work);
+
+CUgraphNode graph_find_clone(CUgraph graph, CUgraphNode original);
+bool graph_has_memory_nodes(CUgraph graph);
+
+/* For each node, whether it is one of `nodes` or comes before one. The caller frees it. */
+bool *graph_ancestors(CUgraph graph, const struct edges *nodes);
+
+/* Node indices, each after those it depends on; NULL if there is a cycle. The caller frees it. */
+size_t *graph_sort(CUgraph graph);
+
+#endif

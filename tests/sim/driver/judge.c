@@ -1,0 +1,176 @@
+#include "driver/judge.h"
+
+#include "driver/memory.h"
+#include "driver/region.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* Where physical coordinates start: far enough from 0 that a region which begins in an earlier
+ * mapping does not wrap around. */
+#define PHYSICAL_BASE (UINT64_C(1) << 56)
+
+struct text {
+    char chars[320];
+};
+
+static struct text describe(const struct op *op, const char *name, const struct access *access) {
+    static const char *const verbs[] = {[ACCESS_READ] = "reads",
+                                        [ACCESS_WRITE] = "writes",
+                                        [ACCESS_PREFETCH] = "prefetches",
+                                        [ACCESS_LIFETIME] = "covers"};
+    char launch[48] = "";
+    if (op->origin.launch) {
+        snprintf(launch, sizeof launch, ", graph launch %" PRIu64, op->origin.launch);
+    }
+    struct text text;
+    snprintf(text.chars, sizeof text.chars, "%.100s (#%" PRIu64 ", stream %" PRIu64 "%s) %s %s",
+             name, op->id, op->origin.stream, launch, verbs[access->mode],
+             access->workspace ? "its workspace" : "memory");
+    return text;
+}
+
+static bool modes_conflict(enum access_mode a, enum access_mode b) {
+    if (a == ACCESS_LIFETIME || b == ACCESS_LIFETIME) {
+        return true;
+    }
+    return a != ACCESS_PREFETCH && b != ACCESS_PREFETCH && (a == ACCESS_WRITE || b == ACCESS_WRITE);
+}
+
+static bool races(const struct past_access *a, const struct past_access *b) {
+    return modes_conflict(a->access.mode, b->access.mode) && !op_follows(a->op, b->op->stamp) &&
+           !op_follows(b->op, a->op->stamp) &&
+           regions_overlap(&a->access.region, &b->access.region, max_u64(a->begin, b->begin),
+                           min_u64(a->end, b->end));
+}
+
+/* Whatever would race with the old access would also race with the fresh one. */
+static bool supersedes(const struct past_access *fresh, const struct past_access *old) {
+    return fresh->access.mode == old->access.mode && fresh->mapping_id == old->mapping_id &&
+           memcmp(&fresh->access.region, &old->access.region, sizeof(struct region)) == 0 &&
+           op_follows(fresh->op, old->op->stamp);
+}
+
+static void record(struct op *op, const struct access *access, const struct mapping *mapping) {
+    struct past_access fresh = {
+        .name = work_name(op->work),
+        .mapping_id = mapping->id,
+        .access = *access,
+        .begin = PHYSICAL_BASE,
+        .end = PHYSICAL_BASE + mapping->bytes,
+    };
+    fresh.access.region.address += PHYSICAL_BASE - mapping->address;
+    op_assign(&fresh.op, op);
+
+    struct history *history = &mapping->physical->history;
+    size_t kept = 0;
+    for (size_t i = 0; i < history->accesses.count; i++) {
+        struct past_access old = history->accesses.items[i];
+        if (races(&fresh, &old)) {
+            fault(op->work->type == CU_GRAPH_NODE_TYPE_MEM_FREE ? "use-after-free" : "race",
+                  "%s at %#" PRIx64 ", and %s there, with no order between them",
+                  describe(op, fresh.name, access).chars, access->region.address,
+                  describe(old.op, old.name, &old.access).chars);
+        }
+        if (host_has_observed(old.op->stamp) || supersedes(&fresh, &old)) {
+            op_release(old.op);
+        } else {
+            history->accesses.items[kept++] = old;
+        }
+    }
+    history->accesses.count = kept;
+    VECTOR_PUSH(history->accesses, fresh);
+}
+
+_Noreturn static void refuse(const struct op *op, const struct access *access, const char *kind,
+                             uint64_t address, const char *why) {
+    fault(access->mode == ACCESS_PREFETCH ? "bad-prefetch" : kind, "%s at %#" PRIx64 ", which %s",
+          describe(op, work_name(op->work), access).chars, address, why);
+}
+
+static void check_mapping(const struct op *op, const struct access *access,
+                          const struct mapping *mapping, uint64_t address) {
+    /* Pointer arrays are judged late, when a free that follows them may have been submitted. */
+    if (!mapping->live && !access->indirect) {
+        refuse(op, access, "use-after-free", address, "is not allocated at that point");
+    }
+    if (!mapping->readable || (access->mode == ACCESS_WRITE && !mapping->writable)) {
+        refuse(op, access, "bad-address", address, "is not open to such access");
+    }
+    if (access->mode == ACCESS_PREFETCH && mapping_is_host_memory(mapping)) {
+        refuse(op, access, "bad-address", address, "is host memory");
+    }
+}
+
+static void judge_access(struct op *op, const struct access *access) {
+    uint64_t end = region_end(&access->region);
+    if (end <= access->region.address) {
+        refuse(op, access, "bad-address", access->region.address, "starts an impossible range");
+    }
+    for (uint64_t address = access->region.address; address < end;) {
+        const struct mapping *mapping = mapping_from(address);
+        uint64_t next = mapping ? min_u64(max_u64(mapping->address, address), end) : end;
+        if (region_touches(&access->region, address, next)) {
+            bool freed = address == access->region.address && memory_is_device_address(address);
+            refuse(op, access, freed ? "use-after-free" : "bad-address", address, "is not mapped");
+        }
+        if (!mapping || next == end) {
+            return;
+        }
+        address = mapping->address + mapping->bytes;
+        if (region_touches(&access->region, next, address)) {
+            check_mapping(op, access, mapping, next);
+            record(op, access, mapping);
+        }
+    }
+}
+
+void judge_submission(struct op *op, const struct footprint *footprint) {
+    for (size_t i = 0; i < footprint->count; i++) {
+        struct access access = footprint->access[i];
+        if (access.indirect) {
+            access =
+                (struct access){.region = linear_region(access.region.address,
+                                                        access.region.depth * sizeof(uint64_t)),
+                                .mode = ACCESS_READ};
+        }
+        judge_access(op, &access);
+    }
+}
+
+void judge_start(struct op *op) {
+    if (op->work->type != CU_GRAPH_NODE_TYPE_KERNEL) {
+        return;
+    }
+    struct footprint footprint;
+    work_footprint(op->work, &footprint);
+    for (size_t i = 0; i < footprint.count; i++) {
+        const struct access *array = &footprint.access[i];
+        for (uint64_t z = 0; array->indirect && z < array->region.depth; z++) {
+            struct access slice = *array;
+            slice.region.address = ((const uint64_t *)host_view(array->region.address))[z];
+            slice.region.depth = 1;
+            judge_access(op, &slice);
+        }
+    }
+}
+
+void judge_unmap(const struct mapping *mapping) {
+    const struct history *history = &mapping->physical->history;
+    for (size_t i = 0; i < history->accesses.count; i++) {
+        const struct past_access *old = &history->accesses.items[i];
+        if (old->mapping_id == mapping->id && !host_has_observed(old->op->stamp)) {
+            fault("use-after-free",
+                  "%s takes away %#" PRIx64 " while %s there and may not have finished",
+                  caller.function, mapping->address,
+                  describe(old->op, old->name, &old->access).chars);
+        }
+    }
+}
+
+void history_free(struct history *history) {
+    for (size_t i = 0; i < history->accesses.count; i++) {
+        op_release(history->accesses.items[i].op);
+    }
+    VECTOR_FREE(history->accesses);
+}

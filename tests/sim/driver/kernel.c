@@ -1,0 +1,121 @@
+#include "driver/kernel.h"
+
+#include "driver/context.h"
+#include "driver/module.h"
+#include "driver/stream.h"
+
+static bool is_valid_shape(const struct kernel_work *kernel) {
+    const unsigned int *grid = kernel->grid, *block = kernel->block;
+    uint64_t threads = (uint64_t)block[0] * block[1] * block[2];
+    return grid[0] && grid[1] && grid[2] && grid[0] <= INT32_MAX && grid[1] <= 65535 &&
+           grid[2] <= 65535 && threads && threads <= 1024 && block[2] <= 64 &&
+           kernel->shared_bytes <=
+               (unsigned int)
+                   kernel->function->attributes[CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES];
+}
+
+static const void *only_argument(const CUDA_KERNEL_NODE_PARAMS *params, size_t bytes) {
+    if (params->kernelParams) {
+        return params->kernelParams[0];
+    }
+    const void *buffer = NULL;
+    size_t buffer_bytes = 0;
+    for (void **extra = params->extra; extra && extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
+        if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) {
+            buffer = extra[1];
+        } else if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE) {
+            buffer_bytes = *(size_t *)extra[1];
+        }
+    }
+    return buffer_bytes == bytes ? buffer : NULL;
+}
+
+CUresult kernel_work(struct work *work, const CUDA_KERNEL_NODE_PARAMS *params) {
+    REQUIRE(params && !(params->kernelParams && params->extra), CUDA_ERROR_INVALID_VALUE);
+    CUfunction function = params->func ? params->func : (CUfunction)params->kern;
+    REQUIRE(object_is(function, OBJECT_FUNCTION), CUDA_ERROR_INVALID_HANDLE);
+    *work = (struct work){
+        .type = CU_GRAPH_NODE_TYPE_KERNEL,
+        .kernel = {.function = function,
+                   .context = function->context ? function->context : params->ctx,
+                   .grid = {params->gridDimX, params->gridDimY, params->gridDimZ},
+                   .block = {params->blockDimX, params->blockDimY, params->blockDimZ},
+                   .shared_bytes = params->sharedMemBytes},
+    };
+    if (!work->kernel.context) {
+        TRY(context_current(&work->kernel.context));
+    }
+    REQUIRE(is_valid_shape(&work->kernel), CUDA_ERROR_INVALID_VALUE);
+    if (function->kind != FUNCTION_FOREIGN) {
+        size_t bytes = function->kind == FUNCTION_NATIVE ? sizeof(struct native_kernel)
+                                                         : sizeof(struct prefetch_argument);
+        const void *argument = only_argument(params, bytes);
+        REQUIRE(argument, CUDA_ERROR_INVALID_VALUE);
+        memcpy(&work->kernel.argument, argument, bytes);
+    }
+    return CUDA_SUCCESS;
+}
+
+static size_t attribute_index(const struct kernel_work *kernel, CUlaunchAttributeID id) {
+    size_t index = 0;
+    while (index < kernel->attribute_count && kernel->attributes[index].id != id) {
+        index++;
+    }
+    return index;
+}
+
+CUlaunchAttributeValue kernel_attribute(const struct kernel_work *kernel, CUlaunchAttributeID id) {
+    size_t index = attribute_index(kernel, id);
+    return index < kernel->attribute_count ? kernel->attributes[index].value
+                                           : (CUlaunchAttributeValue){{0}};
+}
+
+void kernel_set_attribute(struct kernel_work *kernel, CUlaunchAttributeID id,
+                          const CUlaunchAttributeValue *value) {
+    if (id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT ||
+        id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT ||
+        id == CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE) {
+        fault("unmodelled", "launch attribute %d is not modelled", (int)id);
+    }
+    size_t index = attribute_index(kernel, id);
+    if (index == MAX_LAUNCH_ATTRIBUTES) {
+        fault_unmodelled("a kernel with so many launch attributes");
+    }
+    kernel->attributes[index] = (CUlaunchAttribute){.id = id, .value = *value};
+    kernel->attribute_count = max_u64(kernel->attribute_count, index + 1);
+}
+
+CUresult model_cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **arguments,
+                                void **extra) {
+    REQUIRE(config && (config->attrs || !config->numAttrs), CUDA_ERROR_INVALID_VALUE);
+    CUstream stream = config->hStream;
+    TRY(stream_for_work(&stream));
+    CUDA_KERNEL_NODE_PARAMS params = {function,
+                                      config->gridDimX,
+                                      config->gridDimY,
+                                      config->gridDimZ,
+                                      config->blockDimX,
+                                      config->blockDimY,
+                                      config->blockDimZ,
+                                      config->sharedMemBytes,
+                                      arguments,
+                                      extra,
+                                      NULL,
+                                      stream->context};
+    struct work work;
+    TRY(kernel_work(&work, &params));
+    REQUIRE(work.kernel.context == stream->context, CUDA_ERROR_INVALID_HANDLE);
+    for (unsigned int i = 0; i < config->numAttrs; i++) {
+        kernel_set_attribute(&work.kernel, config->attrs[i].id, &config->attrs[i].value);
+    }
+    return stream_enqueue(stream, &work);
+}
+
+CUresult model_cuLaunchKernel(CUfunction function, unsigned int grid_x, unsigned int grid_y,
+                              unsigned int grid_z, unsigned int block_x, unsigned int block_y,
+                              unsigned int block_z, unsigned int shared_bytes, CUstream stream,
+                              void **arguments, void **extra) {
+    CUlaunchConfig config = {grid_x,  grid_y,       grid_z, block_x, block_y,
+                             block_z, shared_bytes, stream, NULL,    0};
+    return model_cuLaunchKernelEx(&config, function, arguments, extra);
+}

@@ -1,0 +1,214 @@
+#include "driver/memory.h"
+
+#include "driver/device.h"
+#include "driver/region.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define ARENA_BYTES (256 * GIB)
+#define UNBACKED (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
+
+struct span {
+    uint64_t address, bytes;
+};
+
+static uint64_t arena, next_address;
+static VECTOR(struct span) reservations;  /* by address */
+static VECTOR(struct mapping *) mappings; /* by address */
+static uint64_t last_id;
+
+bool memory_is_device_address(uint64_t address) {
+    return arena && address - arena < ARENA_BYTES;
+}
+
+void *host_view(uint64_t address) {
+    return (void *)(memory_is_device_address(address) ? address + ARENA_BYTES : address);
+}
+
+bool memory_is_pageable(uint64_t address) {
+    return !memory_is_device_address(address) && !mapping_at(address);
+}
+
+bool memory_holds(const struct region *region) {
+    uint64_t end = region_end(region);
+    const struct mapping *first = mapping_at(region->address), *last = mapping_at(end - 1);
+    return end > region->address && first && last &&
+           (first == last || (first->kind == MEMORY_VIRTUAL && last->kind == MEMORY_VIRTUAL));
+}
+
+static uint64_t reserve_from(uint64_t address, uint64_t bytes, uint64_t alignment) {
+    size_t index = 0;
+    address = round_up(address, alignment);
+    /* A page stays free on both sides, so that an overrun lands on nothing. */
+    for (; index < reservations.count &&
+           reservations.items[index].address < address + bytes + PAGE_BYTES;
+         index++) {
+        struct span taken = reservations.items[index];
+        address = max_u64(address, round_up(taken.address + taken.bytes + PAGE_BYTES, alignment));
+    }
+    if (address + bytes > arena + ARENA_BYTES) {
+        return 0;
+    }
+    struct span span = {address, bytes};
+    VECTOR_INSERT(reservations, index, span);
+    next_address = address + bytes + PAGE_BYTES;
+    return address;
+}
+
+uint64_t addresses_reserve(uint64_t bytes, uint64_t alignment) {
+    if (!arena) {
+        void *space = mmap(NULL, 2 * ARENA_BYTES, PROT_NONE, UNBACKED, -1, 0);
+        if (space == MAP_FAILED) {
+            fault("host-memory", "the simulator cannot reserve its address space");
+        }
+        arena = next_address = (uint64_t)space;
+    }
+    if (bytes > ARENA_BYTES || alignment > ARENA_BYTES) {
+        return 0;
+    }
+    uint64_t address = reserve_from(next_address, bytes, alignment);
+    return address ? address : reserve_from(arena, bytes, alignment);
+}
+
+bool addresses_are_reserved(uint64_t address, uint64_t bytes) {
+    for (size_t i = 0; i < reservations.count; i++) {
+        struct span span = reservations.items[i];
+        if (address >= span.address && bytes <= span.bytes &&
+            address - span.address <= span.bytes - bytes) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool addresses_release(uint64_t address, uint64_t bytes) {
+    for (size_t i = 0; i < reservations.count; i++) {
+        if (reservations.items[i].address == address && reservations.items[i].bytes == bytes) {
+            VECTOR_ERASE(reservations, i);
+            return true;
+        }
+    }
+    return false;
+}
+
+CUresult physical_create(uint64_t bytes, CUdevice charged_to, struct physical **physical) {
+    if (charged_to != NO_DEVICE) {
+        TRY(device_take_memory(charged_to, bytes));
+    }
+    *physical = allocate(sizeof **physical);
+    **physical = (struct physical){
+        .references = 1, .id = ++last_id, .bytes = bytes, .charged_to = charged_to, .file = -1};
+    return CUDA_SUCCESS;
+}
+
+void physical_release(struct physical *physical) {
+    if (--physical->references) {
+        return;
+    }
+    if (physical->charged_to != NO_DEVICE) {
+        device_return_memory(physical->charged_to, physical->bytes);
+    }
+    if (physical->file >= 0) {
+        close(physical->file);
+    }
+    history_free(&physical->history);
+    free(physical);
+}
+
+static size_t index_from(uint64_t address) {
+    size_t low = 0, high = mappings.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (mappings.items[middle]->address + mappings.items[middle]->bytes <= address) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low;
+}
+
+struct mapping *mapping_from(uint64_t address) {
+    size_t index = index_from(address);
+    return index < mappings.count ? mappings.items[index] : NULL;
+}
+
+struct mapping *mapping_at(uint64_t address) {
+    struct mapping *mapping = mapping_from(address);
+    return mapping && mapping->address <= address ? mapping : NULL;
+}
+
+bool mapping_is_host_memory(const struct mapping *mapping) {
+    return mapping->kind == MEMORY_PINNED || mapping->kind == MEMORY_REGISTERED;
+}
+
+void mapping_add(struct mapping description) {
+    struct mapping *mapping = allocate(sizeof *mapping);
+    *mapping = description;
+    mapping->id = ++last_id;
+    size_t index = index_from(mapping->address);
+    VECTOR_INSERT(mappings, index, mapping);
+}
+
+void mapping_destroy(struct mapping *mapping) {
+    uint64_t pages = round_up(mapping->bytes, PAGE_BYTES);
+    if (memory_is_device_address(mapping->address)) {
+        (void)mmap(host_view(mapping->address), pages, PROT_NONE, UNBACKED | MAP_FIXED, -1, 0);
+        if (mapping->kind != MEMORY_VIRTUAL) {
+            (void)addresses_release(mapping->address, pages);
+        }
+    } else if (mapping->kind != MEMORY_REGISTERED) {
+        munmap((void *)mapping->address, pages);
+    }
+    size_t index = index_from(mapping->address);
+    VECTOR_ERASE(mappings, index);
+    physical_release(mapping->physical);
+    free(mapping);
+}
+
+static uint64_t map_pages(uint64_t pages, bool on_host) {
+    if (on_host) {
+        void *memory = mmap(NULL, pages, PROT_READ | PROT_WRITE, UNBACKED, -1, 0);
+        return memory == MAP_FAILED ? 0 : (uint64_t)memory;
+    }
+    uint64_t address = addresses_reserve(pages, PAGE_BYTES);
+    if (address && mmap(host_view(address), pages, PROT_READ | PROT_WRITE, UNBACKED | MAP_FIXED, -1,
+                        0) == MAP_FAILED) {
+        fault("host-memory", "the simulator cannot back a device allocation");
+    }
+    return address;
+}
+
+CUresult memory_allocate(enum memory_kind kind, uint64_t bytes, CUcontext context, CUdevice device,
+                         CUdeviceptr *address) {
+    REQUIRE(address && bytes, CUDA_ERROR_INVALID_VALUE);
+    REQUIRE(bytes <= ARENA_BYTES, CUDA_ERROR_OUT_OF_MEMORY);
+    bool on_host = kind == MEMORY_MANAGED || kind == MEMORY_PINNED;
+    struct physical *physical;
+    TRY(physical_create(bytes, on_host ? NO_DEVICE : device, &physical));
+    *address = map_pages(round_up(bytes, PAGE_BYTES), on_host);
+    if (!*address) {
+        physical_release(physical);
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    mapping_add((struct mapping){.address = *address,
+                                 .bytes = bytes,
+                                 .kind = kind,
+                                 .physical = physical,
+                                 .context = context,
+                                 .device = device,
+                                 .live = kind != MEMORY_GRAPH,
+                                 .readable = true,
+                                 .writable = true});
+    return CUDA_SUCCESS;
+}
+
+void memory_free_all(CUcontext context) {
+    for (size_t i = mappings.count; i-- > 0;) {
+        if (mappings.items[i]->context == context) {
+            judge_unmap(mappings.items[i]);
+            mapping_destroy(mappings.items[i]);
+        }
+    }
+}

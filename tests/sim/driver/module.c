@@ -1,0 +1,153 @@
+#include "driver/module.h"
+
+#include "common/native_kernel.h"
+#include "driver/capture.h"
+#include "driver/context.h"
+
+/* Also serves as a CUlibrary. Images are not parsed: a module has any kernel that is asked for. */
+struct CUmod_st {
+    struct object object;
+    CUcontext context;
+    bool native;
+    VECTOR(CUfunction) functions;
+};
+
+static CUmodule create(const void *image, CUcontext context) {
+    CUmodule module = object_create(OBJECT_MODULE, sizeof *module);
+    module->context = context;
+    module->native = strncmp(image, NATIVE_IMAGE, sizeof NATIVE_IMAGE) == 0;
+    return module;
+}
+
+static void unload(CUmodule module) {
+    for (size_t i = 0; i < module->functions.count; i++) {
+        object_retire(module->functions.items[i]);
+    }
+    VECTOR_FREE(module->functions);
+    object_destroy(module);
+}
+
+void modules_unload_all(CUcontext context) {
+    for (size_t i = 0; i < context->modules.count; i++) {
+        unload(context->modules.items[i]);
+    }
+    VECTOR_FREE(context->modules);
+}
+
+CUresult model_cuModuleLoadData(CUmodule *module, const void *image) {
+    CUcontext context;
+    REQUIRE(module && image, CUDA_ERROR_INVALID_VALUE);
+    TRY(context_current(&context));
+    TRY(capture_check_unsafe_call());
+    *module = create(image, context);
+    VECTOR_PUSH(context->modules, *module);
+    return CUDA_SUCCESS;
+}
+
+CUresult model_cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned int option_count,
+                                  CUjit_option *options, void **values) {
+    (void)option_count, (void)options, (void)values;
+    return model_cuModuleLoadData(module, image);
+}
+
+CUresult model_cuModuleLoadFatBinary(CUmodule *module, const void *image) {
+    return model_cuModuleLoadData(module, image);
+}
+
+CUresult model_cuModuleUnload(CUmodule module) {
+    REQUIRE(object_is(module, OBJECT_MODULE), CUDA_ERROR_INVALID_HANDLE);
+    if (module->context) {
+        TRY(capture_check_unsafe_call());
+        VECTOR_REMOVE(module->context->modules, module);
+    }
+    unload(module);
+    return CUDA_SUCCESS;
+}
+
+CUresult model_cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
+    REQUIRE(function && name, CUDA_ERROR_INVALID_VALUE);
+    REQUIRE(object_is(module, OBJECT_MODULE), CUDA_ERROR_INVALID_HANDLE);
+    for (size_t i = 0; i < module->functions.count; i++) {
+        *function = module->functions.items[i];
+        if (strcmp((*function)->name, name) == 0) {
+            return CUDA_SUCCESS;
+        }
+    }
+    CUfunction created = object_create(OBJECT_FUNCTION, sizeof *created);
+    created->kind = module->native                                ? FUNCTION_NATIVE
+                    : strcmp(name, "sidestream_prefetch_l2") == 0 ? FUNCTION_PREFETCH
+                                                                  : FUNCTION_FOREIGN;
+    created->name = copy_string(name);
+    created->context = module->context;
+    created->attributes[CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = 1024;
+    created->attributes[CU_FUNC_ATTRIBUTE_NUM_REGS] = 32;
+    created->attributes[CU_FUNC_ATTRIBUTE_PTX_VERSION] = 90;
+    created->attributes[CU_FUNC_ATTRIBUTE_BINARY_VERSION] = 90;
+    created->attributes[CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES] = 49152;
+    VECTOR_PUSH(module->functions, created);
+    *function = created;
+    return CUDA_SUCCESS;
+}
+
+CUresult model_cuLibraryLoadData(CUlibrary *library, const void *image, CUjit_option *jit_options,
+                                 void **jit_values, unsigned int jit_count,
+                                 CUlibraryOption *options, void **values, unsigned int count) {
+    (void)jit_options, (void)jit_values, (void)jit_count, (void)options, (void)values, (void)count;
+    REQUIRE(library && image, CUDA_ERROR_INVALID_VALUE);
+    *library = (CUlibrary)create(image, NULL);
+    return CUDA_SUCCESS;
+}
+
+CUresult model_cuLibraryUnload(CUlibrary library) {
+    return model_cuModuleUnload((CUmodule)library);
+}
+
+CUresult model_cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *name) {
+    CUfunction function;
+    REQUIRE(kernel, CUDA_ERROR_INVALID_VALUE);
+    TRY(model_cuModuleGetFunction(&function, (CUmodule)library, name));
+    *kernel = (CUkernel)function;
+    return CUDA_SUCCESS;
+}
+
+static CUresult check_function(const void *function, const void *answer) {
+    REQUIRE(answer, CUDA_ERROR_INVALID_VALUE);
+    return object_is(function, OBJECT_FUNCTION) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+}
+
+CUresult model_cuKernelGetFunction(CUfunction *function, CUkernel kernel) {
+    TRY(check_function(kernel, function));
+    *function = (CUfunction)kernel;
+    return CUDA_SUCCESS;
+}
+
+CUresult model_cuFuncGetName(const char **name, CUfunction function) {
+    TRY(check_function(function, name));
+    *name = function->name;
+    return CUDA_SUCCESS;
+}
+
+CUresult model_cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction function) {
+    TRY(check_function(function, value));
+    REQUIRE(attribute < CU_FUNC_ATTRIBUTE_MAX, CUDA_ERROR_INVALID_VALUE);
+    *value = function->attributes[attribute];
+    return CUDA_SUCCESS;
+}
+
+CUresult model_cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
+    TRY(check_function(function, &value));
+    REQUIRE(attribute >= CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES &&
+                attribute < CU_FUNC_ATTRIBUTE_MAX,
+            CUDA_ERROR_INVALID_VALUE);
+    function->attributes[attribute] = value;
+    return CUDA_SUCCESS;
+}
+
+CUresult model_cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, CUfunction function,
+                                                           int block_size, size_t shared_bytes) {
+    TRY(check_function(function, blocks));
+    REQUIRE(block_size > 0, CUDA_ERROR_INVALID_VALUE);
+    *blocks =
+        (int)min_u64(min_u64(32, 2048 / (uint64_t)block_size), 228 * KIB / (shared_bytes + KIB));
+    return CUDA_SUCCESS;
+}

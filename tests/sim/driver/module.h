@@ -1,0 +1,24 @@
+/* Modules, libraries and their kernels. Guarded by the driver lock. */
+#ifndef SIM_MODULE_H
+#define SIM_MODULE_H
+
+#include "driver/api.h"
+
+enum function_kind {
+    FUNCTION_FOREIGN, /* never runs */
+    FUNCTION_NATIVE,  /* see native_kernel.h */
+    FUNCTION_PREFETCH,
+};
+
+/* Also serves as a CUkernel. Never freed, since graphs and queued work may still name it. */
+struct CUfunc_st {
+    struct object object;
+    enum function_kind kind;
+    char *name;
+    CUcontext context; /* NULL for a library's kernel, which runs in any */
+    int attributes[CU_FUNC_ATTRIBUTE_MAX];
+};
+
+void modules_unload_all(CUcontext context);
+
+#endif

@@ -1,0 +1,59 @@
+/* Operations and the happens-before order between them. Guarded by the driver lock.
+ *
+ * Operations are laid on chains, each of which is totally ordered, and every operation has a
+ * vector clock with one entry for each chain. The order is fixed when an operation is submitted,
+ * so no verdict depends on the order in which the queue happens to run things. */
+#ifndef SIM_OP_H
+#define SIM_OP_H
+
+#include "driver/work.h"
+
+struct stamp {
+    size_t chain;
+    uint64_t position;
+};
+
+/* Where an operation came from. */
+struct origin {
+    uint64_t stream;
+    uint64_t launch;  /* the number of the graph launch, from 1; else 0 */
+    const char *node; /* node numbers from the outermost graph inward; valid during op_submit */
+};
+
+struct op {
+    unsigned references;
+    uint64_t id;
+    struct origin origin;
+    struct stamp stamp;
+    VECTOR(uint64_t) clock;
+    VECTOR(uint64_t) direct_predecessors; /* ids, for the trace */
+    uint64_t finish_time;                 /* virtual nanoseconds */
+    struct work *work;                    /* NULL for a marker, and once done */
+
+    size_t unfinished_predecessors;
+    VECTOR(struct op *) successors;
+    bool polled, done;
+};
+
+/* An operation is created, put after its predecessors, and submitted. The creator holds one
+ * reference. It also comes after all that the host has observed so far. */
+struct op *op_create(void) __attribute__((returns_nonnull));
+void op_after(struct op *op, struct op *predecessor_or_null);
+void op_submit(struct op *op, const struct work *work, struct origin origin);
+void op_submit_marker(struct op *op);
+
+void op_release(struct op *op);
+/* Points a counted reference at another operation, or at none. */
+void op_assign(struct op **reference, struct op *op);
+
+bool op_follows(const struct op *op, struct stamp earlier);
+bool host_has_observed(struct stamp stamp);
+
+/* Waits for the operation, which then comes before everything submitted later. May let go of the
+ * driver lock meanwhile. */
+void op_synchronize(struct op *op_or_null);
+
+/* Like op_synchronize, but says no the first time and never blocks. */
+bool op_poll(struct op *op_or_null);
+
+#endif

@@ -1,0 +1,132 @@
+/* Stream-ordered allocation. Pools keep nothing back: each allocation gets fresh memory. */
+#include "driver/capture.h"
+#include "driver/context.h"
+#include "driver/device.h"
+#include "driver/memory.h"
+#include "driver/stream.h"
+
+struct CUmemPoolHandle_st {
+    struct object object;
+    CUdevice device;
+    uint64_t attributes[CU_MEMPOOL_ATTR_USED_MEM_HIGH + 1];
+};
+
+static CUmemoryPool default_pools[MAX_DEVICES];
+
+static CUmemoryPool create(CUdevice device) {
+    CUmemoryPool pool = object_create(OBJECT_POOL, sizeof *pool);
+    pool->device = device;
+    return pool;
+}
+
+CUresult model_cuDeviceGetDefaultMemPool(CUmemoryPool *pool, CUdevice device) {
+    REQUIRE(pool, CUDA_ERROR_INVALID_VALUE);
+    REQUIRE(device_exists(device), CUDA_ERROR_INVALID_DEVICE);
+    if (!default_pools[device]) {
+        default_pools[device] = create(device);
+    }
+    *pool = default_pools[device];
+    return CUDA_SUCCESS;
+}
+
+CUresult model_cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice device) {
+    return model_cuDeviceGetDefaultMemPool(pool, device);
+}
+
+CUresult model_cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties) {
+    REQUIRE(pool && properties && device_exists(properties->location.id), CUDA_ERROR_INVALID_VALUE);
+    if (properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE) {
+        fault_unmodelled("a pool of host memory");
+    }
+    *pool = create(properties->location.id);
+    return CUDA_SUCCESS;
+}
+
+CUresult model_cuMemPoolDestroy(CUmemoryPool pool) {
+    REQUIRE(object_is(pool, OBJECT_POOL) && pool != default_pools[pool->device],
+            CUDA_ERROR_INVALID_VALUE);
+    object_destroy(pool);
+    return CUDA_SUCCESS;
+}
+
+static CUresult attribute_bytes(CUmemoryPool pool, CUmemPool_attribute attribute, const void *value,
+                                size_t *bytes) {
+    REQUIRE(object_is(pool, OBJECT_POOL) && value && attribute > 0 &&
+                attribute < COUNT_OF(pool->attributes),
+            CUDA_ERROR_INVALID_VALUE);
+    *bytes = attribute < CU_MEMPOOL_ATTR_RELEASE_THRESHOLD ? sizeof(int) : sizeof(uint64_t);
+    return CUDA_SUCCESS;
+}
+
+CUresult model_cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute,
+                                     void *value) {
+    size_t bytes;
+    TRY(attribute_bytes(pool, attribute, value, &bytes));
+    memcpy(&pool->attributes[attribute], value, bytes);
+    return CUDA_SUCCESS;
+}
+
+CUresult model_cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute,
+                                     void *value) {
+    size_t bytes;
+    TRY(attribute_bytes(pool, attribute, value, &bytes));
+    memcpy(value, &pool->attributes[attribute], bytes);
+    return CUDA_SUCCESS;
+}
+
+CUresult model_cuMemPoolTrimTo(CUmemoryPool pool, size_t bytes_to_keep) {
+    (void)bytes_to_keep;
+    return object_is(pool, OBJECT_POOL) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult model_cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t bytes, CUmemoryPool pool,
+                                       CUstream stream) {
+    REQUIRE(address && object_is(pool, OBJECT_POOL), CUDA_ERROR_INVALID_VALUE);
+    TRY(stream_for_work(&stream));
+    if (!stream->capture) {
+        TRY(capture_check_unsafe_call());
+    }
+    *address = 0;
+    if (!bytes) {
+        return CUDA_SUCCESS;
+    }
+    TRY(memory_allocate(stream->capture ? MEMORY_GRAPH : MEMORY_POOL, bytes, NULL, pool->device,
+                        address));
+    return stream_enqueue(
+        stream, &(struct work){.type = CU_GRAPH_NODE_TYPE_MEM_ALLOC, .allocation = *address});
+}
+
+CUresult model_cuMemAllocAsync(CUdeviceptr *address, size_t bytes, CUstream stream) {
+    CUmemoryPool pool;
+    TRY(stream_resolve(&stream));
+    TRY(model_cuDeviceGetDefaultMemPool(&pool, stream->context->device));
+    return model_cuMemAllocFromPoolAsync(address, bytes, pool, stream);
+}
+
+CUresult model_cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
+    TRY(stream_for_work(&stream));
+    if (!address) {
+        return CUDA_SUCCESS;
+    }
+    struct mapping *mapping = mapping_at(address);
+    REQUIRE(mapping && mapping->address == address, CUDA_ERROR_INVALID_VALUE);
+    struct work work = {.type = CU_GRAPH_NODE_TYPE_MEM_FREE, .allocation = address};
+    if (stream->capture) {
+        REQUIRE(mapping->kind == MEMORY_GRAPH, CUDA_ERROR_INVALID_VALUE);
+        return stream_enqueue(stream, &work);
+    }
+    REQUIRE(mapping->live && (mapping->kind == MEMORY_POOL || mapping->kind == MEMORY_GRAPH ||
+                              mapping->kind == MEMORY_DEVICE),
+            CUDA_ERROR_INVALID_VALUE);
+    TRY(capture_check_unsafe_call());
+    if (mapping->kind == MEMORY_DEVICE) {
+        mapping->kind = MEMORY_POOL;
+    }
+    TRY(stream_enqueue(stream, &work));
+    /* The free may have run already. */
+    mapping = mapping_at(address);
+    if (mapping) {
+        mapping->live = false;
+    }
+    return CUDA_SUCCESS;
+}

@@ -1,0 +1,45 @@
+/* Streams and the order that they give, legacy rules included. Guarded by the driver lock. */
+#ifndef SIM_STREAM_H
+#define SIM_STREAM_H
+
+#include "driver/graph.h"
+#include "driver/op.h"
+
+struct CUstream_st {
+    struct object object;
+    uint64_t number; /* for messages and the trace */
+    CUcontext context;
+    unsigned int flags;
+    int priority;
+    unsigned owner_thread; /* of a per-thread default stream; else 0 */
+    bool destroyed;        /* kept while its work may still order other work */
+    struct op *tail;
+
+    struct capture *capture;
+    struct edges capture_tail;
+    VECTOR(CUgraphNode) reported_nodes; /* the arrays that cuStreamGetCaptureInfo hands out */
+    VECTOR(CUgraphEdgeData) reported_data;
+};
+
+CUstream stream_create(CUcontext context, unsigned int flags, int priority);
+void streams_destroy_all(CUcontext context);
+
+/* Checks a handle, and replaces a default stream's by the stream itself. */
+CUresult stream_resolve(CUstream *stream);
+
+/* Also refuses a broken capture, and the legacy stream while a blocking stream is captured. */
+CUresult stream_for_work(CUstream *stream);
+
+bool stream_is_legacy(CUstream stream);
+bool stream_is_blocking(CUstream stream);
+
+/* Appends an operation that does nothing but wait. */
+void stream_add_marker(CUstream stream, struct op *also_after);
+
+/* Submits the work, or captures it. */
+CUresult stream_enqueue(CUstream stream, const struct work *work);
+
+/* Waits for what a new operation in the stream would wait for. */
+void stream_finish(CUstream stream);
+
+#endif

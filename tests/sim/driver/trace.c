@@ -1,0 +1,124 @@
+#include "driver/trace.h"
+
+#include "driver/memory.h"
+#include "driver/module.h"
+#include "driver/region.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static FILE *file;
+
+void trace_open(void) {
+    const char *pattern = getenv("SIDESTREAM_SIM_TRACE");
+    if (!pattern || !*pattern) {
+        return;
+    }
+    char path[PATH_MAX];
+    const char *mark = strstr(pattern, "%p");
+    if (mark) {
+        snprintf(path, sizeof path, "%.*s%ld%s", (int)(mark - pattern), pattern, (long)getpid(),
+                 mark + 2);
+    } else {
+        snprintf(path, sizeof path, "%s", pattern);
+    }
+    file = fopen(path, "we");
+    if (!file) {
+        fault("bad-setting", "cannot write the trace to %.900s", path);
+    }
+}
+
+static void begin_line(const struct op *op, const char *kind) {
+    fprintf(file, "{\"id\":%" PRIu64 ",\"kind\":\"%s\",\"after\":[", op->id, kind);
+    for (size_t i = 0; i < op->direct_predecessors.count; i++) {
+        fprintf(file, "%s%" PRIu64, i ? "," : "", op->direct_predecessors.items[i]);
+    }
+    fprintf(file, "],\"thread\":%u", caller_number());
+}
+
+/* Flushed at once: the process may be killed, or leave by _exit. */
+static void end_line(void) {
+    fputs("}\n", file);
+    fflush(file);
+}
+
+void trace_marker(const struct op *op, const char *kind) {
+    if (file) {
+        begin_line(op, kind);
+        end_line();
+    }
+}
+
+static void write_name(const char *name) {
+    fputs(",\"name\":\"", file);
+    for (; *name; name++) {
+        fputc(*name == '"' || *name == '\\' || *name < ' ' ? '?' : *name, file);
+    }
+    fputc('"', file);
+}
+
+/* Lists the virtual mappings under a footprint, so that the reader can see aliases. */
+static void write_mappings(const struct footprint *footprint) {
+    const char *separator = "";
+    fputs(",\"mappings\":[", file);
+    for (size_t i = 0; i < footprint->count; i++) {
+        const struct region *region = &footprint->access[i].region;
+        for (const struct mapping *mapping = mapping_from(region->address);
+             mapping && mapping->address < region_end(region);
+             mapping = mapping_from(mapping->address + mapping->bytes)) {
+            if (mapping->kind == MEMORY_VIRTUAL) {
+                fprintf(file, "%s[%" PRIu64 ",%" PRIu64 ",%" PRIu64 "]", separator,
+                        mapping->address, mapping->bytes, mapping->physical->id);
+                separator = ",";
+            }
+        }
+    }
+    fputc(']', file);
+}
+
+static void write_footprint(const struct footprint *footprint) {
+    static const char *const modes[] = {[ACCESS_READ] = "read",
+                                        [ACCESS_WRITE] = "write",
+                                        [ACCESS_PREFETCH] = "prefetch",
+                                        [ACCESS_LIFETIME] = "lifetime"};
+    fputs(",\"accesses\":[", file);
+    for (size_t i = 0; i < footprint->count; i++) {
+        const struct access *access = &footprint->access[i];
+        const struct region *region = &access->region;
+        fprintf(file,
+                "%s[\"%s\",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64
+                "]",
+                i ? "," : "",
+                access->workspace  ? "workspace"
+                : access->indirect ? "indirect"
+                                   : modes[access->mode],
+                region->address, region->width, region->height, region->pitch, region->depth,
+                region->slice);
+    }
+    fputc(']', file);
+    write_mappings(footprint);
+}
+
+void trace_work(const struct op *op, const struct footprint *footprint) {
+    const char *kind = work_kind(op->work);
+    if (!file || !kind) {
+        trace_marker(op, "marker");
+        return;
+    }
+    begin_line(op, kind);
+    write_name(work_name(op->work));
+    fprintf(file, ",\"stream\":%" PRIu64, op->origin.stream);
+    if (op->origin.launch) {
+        fprintf(file, ",\"launch\":%" PRIu64 ",\"node\":[%s]", op->origin.launch, op->origin.node);
+    }
+    if (op->work->type == CU_GRAPH_NODE_TYPE_KERNEL &&
+        op->work->kernel.function->kind == FUNCTION_NATIVE) {
+        const struct native_kernel *native = &op->work->kernel.argument.native;
+        fprintf(file, ",\"call\":%" PRIu64 ",\"part\":%d,\"parts\":%d%s", native->call,
+                native->part, native->parts, native->detail);
+    }
+    write_footprint(footprint);
+    end_line();
+}

@@ -1,0 +1,159 @@
+#include "driver/work.h"
+
+#include "driver/device.h"
+#include "driver/memory.h"
+#include "driver/module.h"
+
+#include <inttypes.h>
+
+enum {
+    PREFETCH_ALIGNMENT = 16,
+    FIXED_NANOSECONDS = 2000
+};
+
+static bool is_kernel(const struct work *work, enum function_kind kind) {
+    return work->type == CU_GRAPH_NODE_TYPE_KERNEL && work->kernel.function->kind == kind;
+}
+
+bool work_is_foreign(const struct work *work) {
+    return is_kernel(work, FUNCTION_FOREIGN);
+}
+
+const char *work_kind(const struct work *work) {
+    switch (work->type) {
+    case CU_GRAPH_NODE_TYPE_KERNEL:
+        return is_kernel(work, FUNCTION_NATIVE)     ? work->kernel.argument.native.kind
+               : is_kernel(work, FUNCTION_PREFETCH) ? "prefetch"
+                                                    : "kernel";
+    case CU_GRAPH_NODE_TYPE_MEMCPY:
+        return "copy";
+    case CU_GRAPH_NODE_TYPE_MEMSET:
+        return "memset";
+    case CU_GRAPH_NODE_TYPE_HOST:
+        return "host";
+    default:
+        return NULL;
+    }
+}
+
+const char *work_name(const struct work *work) {
+    switch (work->type) {
+    case CU_GRAPH_NODE_TYPE_KERNEL:
+        return is_kernel(work, FUNCTION_NATIVE) ? work->kernel.argument.native.name
+                                                : work->kernel.function->name;
+    case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
+        return "stream-ordered allocation";
+    case CU_GRAPH_NODE_TYPE_MEM_FREE:
+        return "stream-ordered free";
+    default:
+        return work_kind(work);
+    }
+}
+
+struct region memset_region(const CUDA_MEMSET_NODE_PARAMS *params) {
+    return (struct region){.address = params->dst,
+                           .width = params->width * params->elementSize,
+                           .height = params->height,
+                           .pitch = params->pitch,
+                           .depth = 1};
+}
+
+static void add(struct footprint *footprint, struct region region, enum access_mode mode) {
+    if (region.width) {
+        footprint->access[footprint->count++] = (struct access){.region = region, .mode = mode};
+    }
+}
+
+static void add_unless_pageable(struct footprint *footprint, struct region region,
+                                enum access_mode mode) {
+    if (!memory_is_pageable(region.address)) {
+        add(footprint, region, mode);
+    }
+}
+
+static void add_prefetch_ranges(struct footprint *footprint, const struct prefetch_argument *list) {
+    if (list->count > PREFETCH_CAPACITY) {
+        fault("bad-prefetch", "the list claims %" PRIu64 " ranges", list->count);
+    }
+    for (size_t i = 0; i < list->count; i++) {
+        uint64_t address = list->range[i].address, bytes = list->range[i].bytes;
+        if (address % PREFETCH_ALIGNMENT || bytes % PREFETCH_ALIGNMENT) {
+            fault("bad-prefetch", "%" PRIu64 " bytes at %#" PRIx64 " are not aligned to 16", bytes,
+                  address);
+        }
+        add(footprint, linear_region(address, bytes), ACCESS_PREFETCH);
+    }
+}
+
+void work_footprint(const struct work *work, struct footprint *footprint) {
+    footprint->count = 0;
+    if (is_kernel(work, FUNCTION_NATIVE)) {
+        const struct native_kernel *native = &work->kernel.argument.native;
+        footprint->count = native->access_count;
+        memcpy(footprint->access, native->access, sizeof native->access);
+    } else if (is_kernel(work, FUNCTION_PREFETCH)) {
+        add_prefetch_ranges(footprint, &work->kernel.argument.prefetch);
+    } else if (work->type == CU_GRAPH_NODE_TYPE_MEMCPY) {
+        add_unless_pageable(footprint, work->copy.from, ACCESS_READ);
+        add_unless_pageable(footprint, work->copy.to, ACCESS_WRITE);
+    } else if (work->type == CU_GRAPH_NODE_TYPE_MEMSET) {
+        add(footprint, memset_region(&work->memset), ACCESS_WRITE);
+    } else if (work->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC ||
+               work->type == CU_GRAPH_NODE_TYPE_MEM_FREE) {
+        const struct mapping *mapping = mapping_at(work->allocation);
+        add(footprint, linear_region(work->allocation, mapping ? mapping->bytes : 1),
+            ACCESS_LIFETIME);
+    }
+}
+
+uint64_t work_nanoseconds(const struct work *work, const struct footprint *footprint) {
+    if (!work_kind(work)) {
+        return 0;
+    }
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < footprint->count; i++) {
+        const struct region *region = &footprint->access[i].region;
+        bytes +=
+            footprint->access[i].workspace ? 0 : region->width * region->height * region->depth;
+    }
+    uint64_t arithmetic =
+        is_kernel(work, FUNCTION_NATIVE) ? work->kernel.argument.native.nanoseconds : 0;
+    return FIXED_NANOSECONDS + max_u64(arithmetic, bytes / BYTES_PER_NANOSECOND);
+}
+
+static void run_copy(struct copy_work *copy) {
+    char *to = host_view(copy->to.address);
+    const char *from = host_view(copy->from.address);
+    for (uint64_t row = 0; row < copy->to.height; row++) {
+        memmove(to + row * copy->to.pitch, from + row * copy->from.pitch, copy->to.width);
+    }
+    free(copy->staging);
+}
+
+static void run_memset(const CUDA_MEMSET_NODE_PARAMS *params) {
+    for (size_t row = 0; row < params->height; row++) {
+        char *to = host_view(params->dst + row * params->pitch);
+        if (params->elementSize == 1) {
+            memset(to, (int)params->value, params->width);
+            continue;
+        }
+        for (size_t i = 0; i < params->width; i++) {
+            memcpy(to + i * params->elementSize, &params->value, params->elementSize);
+        }
+    }
+}
+
+void work_run(struct work *work) {
+    if (is_kernel(work, FUNCTION_NATIVE)) {
+        work->kernel.argument.native.run(work->kernel.argument.native.payload, host_view);
+    } else if (work->type == CU_GRAPH_NODE_TYPE_MEMCPY) {
+        run_copy(&work->copy);
+    } else if (work->type == CU_GRAPH_NODE_TYPE_MEMSET) {
+        run_memset(&work->memset);
+    } else if (work->type == CU_GRAPH_NODE_TYPE_MEM_FREE) {
+        struct mapping *mapping = mapping_at(work->allocation);
+        if (mapping && mapping->kind == MEMORY_POOL) {
+            mapping_destroy(mapping);
+        }
+    }
+}

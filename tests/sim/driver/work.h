@@ -1,0 +1,74 @@
+/* What one operation or graph node does, apart from when it does it. Guarded by the driver lock. */
+#ifndef SIM_WORK_H
+#define SIM_WORK_H
+
+#include "common/native_kernel.h"
+#include "driver/api.h"
+
+enum {
+    PREFETCH_CAPACITY = 64,
+    MAX_LAUNCH_ATTRIBUTES = 8
+};
+
+struct prefetch_argument {
+    uint64_t count;
+    struct {
+        uint64_t address, bytes;
+    } range[PREFETCH_CAPACITY];
+};
+
+struct kernel_work {
+    CUfunction function;
+    CUcontext context;
+    unsigned int grid[3], block[3], shared_bytes;
+    size_t attribute_count;
+    CUlaunchAttribute attributes[MAX_LAUNCH_ATTRIBUTES];
+    union {
+        struct native_kernel native;
+        struct prefetch_argument prefetch;
+    } argument;
+};
+
+struct copy_work {
+    struct region to, from;
+    void *staging; /* owned; holds a pageable source as it was when the call was made */
+};
+
+struct host_work {
+    CUhostFn function;
+    CUstreamCallback callback;
+    CUstream stream;
+    void *data;
+};
+
+struct work {
+    CUgraphNodeType type;
+    union {
+        struct kernel_work kernel;
+        struct copy_work copy;
+        CUDA_MEMSET_NODE_PARAMS memset;
+        struct host_work host;
+        CUdeviceptr allocation; /* of a MEM_ALLOC or MEM_FREE */
+        CUgraph child;
+        CUevent event;
+    };
+};
+
+struct footprint {
+    size_t count;
+    struct access access[PREFETCH_CAPACITY];
+};
+
+/* How the trace names the work: its kind is NULL for work that the program cannot observe. */
+const char *work_kind(const struct work *work);
+const char *work_name(const struct work *work);
+
+bool work_is_foreign(const struct work *work);
+struct region memset_region(const CUDA_MEMSET_NODE_PARAMS *params);
+void work_footprint(const struct work *work, struct footprint *footprint);
+uint64_t work_nanoseconds(const struct work *work, const struct footprint *footprint);
+
+/* Does the work, unless it is a host function. */
+void work_run(struct work *work);
+
+#endif

@@ -1,0 +1,16 @@
+/* Puts cuBLAS's kernels on a stream through the public cuLaunchKernel. Set up once; no lock. */
+#ifndef SIM_LAUNCH_H
+#define SIM_LAUNCH_H
+
+#include "client/driver.h"
+#include "common/native_kernel.h"
+
+#include <cublas_v2.h>
+
+/* A kernel that makes up a whole library call, with a copy of the payload. */
+struct native_kernel kernel_for_call(const char *kind, const char *name, const void *payload,
+                                     size_t payload_bytes);
+
+cublasStatus_t launch(struct native_kernel *kernel, CUstream stream);
+
+#endif

@@ -1,0 +1,220 @@
+#include "lt/descriptors.h"
+
+_Static_assert(sizeof(struct layout) <= sizeof(cublasLtMatrixLayoutOpaque_t), "fits");
+_Static_assert(sizeof(struct operation) <= sizeof(cublasLtMatmulDescOpaque_t), "fits");
+_Static_assert(sizeof(struct preference) <= sizeof(cublasLtMatmulPreferenceOpaque_t), "fits");
+
+struct field {
+    size_t offset, bytes;
+};
+
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
+#define FIELD(owner, member)                                                                       \
+    { offsetof(struct owner, member), sizeof((struct owner){0}.member) }
+#define LAYOUT(name, member) [CUBLASLT_MATRIX_LAYOUT_##name] = FIELD(layout, member)
+#define OPERATION(name, member) [CUBLASLT_MATMUL_DESC_##name] = FIELD(operation, member)
+#define PREFERENCE(name, member) [CUBLASLT_MATMUL_PREF_##name] = FIELD(preference, member)
+
+enum {
+    MAX_ATTRIBUTES = 64
+};
+
+static const struct field layout_fields[MAX_ATTRIBUTES] = {
+    LAYOUT(TYPE, type),
+    LAYOUT(ORDER, order),
+    LAYOUT(ROWS, rows),
+    LAYOUT(COLS, columns),
+    LAYOUT(LD, leading),
+    LAYOUT(BATCH_COUNT, batches),
+    LAYOUT(STRIDED_BATCH_OFFSET, batch_stride),
+    LAYOUT(PLANE_OFFSET, plane_offset),
+    LAYOUT(BATCH_MODE, batch_mode),
+};
+
+static const struct field operation_fields[MAX_ATTRIBUTES] = {
+    OPERATION(COMPUTE_TYPE, compute),
+    OPERATION(SCALE_TYPE, scale_type),
+    OPERATION(POINTER_MODE, pointer_mode),
+    OPERATION(TRANSA, transpose_a),
+    OPERATION(TRANSB, transpose_b),
+    OPERATION(TRANSC, transpose_c),
+    OPERATION(FILL_MODE, fill_mode),
+    OPERATION(EPILOGUE, epilogue),
+    OPERATION(BIAS_POINTER, bias),
+    OPERATION(BIAS_BATCH_STRIDE, bias_batch_stride),
+    OPERATION(EPILOGUE_AUX_POINTER, aux),
+    OPERATION(EPILOGUE_AUX_LD, aux_leading),
+    OPERATION(EPILOGUE_AUX_BATCH_STRIDE, aux_batch_stride),
+    OPERATION(ALPHA_VECTOR_BATCH_STRIDE, alpha_batch_stride),
+    OPERATION(SM_COUNT_TARGET, sm_target),
+    OPERATION(A_SCALE_POINTER, scales[0]),
+    OPERATION(B_SCALE_POINTER, scales[1]),
+    OPERATION(C_SCALE_POINTER, scales[2]),
+    OPERATION(D_SCALE_POINTER, scales[3]),
+    OPERATION(AMAX_D_POINTER, scales[4]),
+    OPERATION(EPILOGUE_AUX_SCALE_POINTER, scales[5]),
+    OPERATION(EPILOGUE_AUX_AMAX_POINTER, scales[6]),
+    OPERATION(D_OUT_SCALE_POINTER, scales[7]),
+    OPERATION(EPILOGUE_AUX_DATA_TYPE, aux_type),
+    OPERATION(FAST_ACCUM, fast_accumulation),
+    OPERATION(BIAS_DATA_TYPE, bias_type),
+    OPERATION(A_SCALE_MODE, scale_modes[0]),
+    OPERATION(B_SCALE_MODE, scale_modes[1]),
+    OPERATION(C_SCALE_MODE, scale_modes[2]),
+    OPERATION(D_SCALE_MODE, scale_modes[3]),
+    OPERATION(EPILOGUE_AUX_SCALE_MODE, scale_modes[4]),
+    OPERATION(D_OUT_SCALE_MODE, scale_modes[5]),
+#if SIM_MAJOR >= 13 && CUBLAS_VERSION >= 130100
+    OPERATION(EMULATION_DESCRIPTOR, emulation),
+#endif
+};
+
+static const struct field preference_fields[MAX_ATTRIBUTES] = {
+    PREFERENCE(SEARCH_MODE, search_mode),
+    PREFERENCE(MAX_WORKSPACE_BYTES, max_workspace_bytes),
+    PREFERENCE(REDUCTION_SCHEME_MASK, reduction_mask),
+    PREFERENCE(MIN_ALIGNMENT_A_BYTES, alignments[0]),
+    PREFERENCE(MIN_ALIGNMENT_B_BYTES, alignments[1]),
+    PREFERENCE(MIN_ALIGNMENT_C_BYTES, alignments[2]),
+    PREFERENCE(MIN_ALIGNMENT_D_BYTES, alignments[3]),
+    PREFERENCE(MAX_WAVES_COUNT, max_waves),
+    PREFERENCE(IMPL_MASK, implementation_mask),
+};
+
+static cublasStatus_t set(void *descriptor, const struct field *fields, unsigned attribute,
+                          const void *value, size_t bytes) {
+    REQUIRE(descriptor && value && attribute < MAX_ATTRIBUTES && bytes &&
+                bytes == fields[attribute].bytes,
+            CUBLAS_STATUS_INVALID_VALUE);
+    memcpy((char *)descriptor + fields[attribute].offset, value, bytes);
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+/* A size of 0 asks for the attribute's size. */
+static cublasStatus_t get(const void *descriptor, const struct field *fields, unsigned attribute,
+                          void *value, size_t bytes, size_t *written) {
+    REQUIRE(descriptor && attribute < MAX_ATTRIBUTES && fields[attribute].bytes,
+            CUBLAS_STATUS_INVALID_VALUE);
+    REQUIRE(bytes ? value && bytes == fields[attribute].bytes : written != NULL,
+            CUBLAS_STATUS_INVALID_VALUE);
+    if (bytes) {
+        memcpy(value, (const char *)descriptor + fields[attribute].offset, bytes);
+    }
+    if (written) {
+        *written = fields[attribute].bytes;
+    }
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+/* Spoils the bytes, so that a descriptor which is used after its destruction is refused. */
+static cublasStatus_t destroy(void *descriptor, size_t bytes) {
+    if (descriptor) {
+        memset(descriptor, 0xdd, bytes);
+        __asm__ volatile("" : : "r"(descriptor) : "memory");
+    }
+    free(descriptor);
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasLtMatrixLayoutInit_internal(cublasLtMatrixLayout_t layout, size_t bytes,
+                                                 cudaDataType type, uint64_t rows, uint64_t columns,
+                                                 int64_t leading) {
+    REQUIRE(layout && bytes >= sizeof(struct layout), CUBLAS_STATUS_ALLOC_FAILED);
+    *(struct layout *)layout = (struct layout){.type = type,
+                                               .rows = (int64_t)rows,
+                                               .columns = (int64_t)columns,
+                                               .leading = leading,
+                                               .batches = 1};
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t *layout, cudaDataType type,
+                                          uint64_t rows, uint64_t columns, int64_t leading) {
+    REQUIRE(layout, CUBLAS_STATUS_INVALID_VALUE);
+    *layout = allocate(sizeof **layout);
+    return cublasLtMatrixLayoutInit(*layout, type, rows, columns, leading);
+}
+
+cublasStatus_t cublasLtMatrixLayoutDestroy(cublasLtMatrixLayout_t layout) {
+    return destroy(layout, sizeof *layout);
+}
+
+cublasStatus_t cublasLtMatrixLayoutSetAttribute(cublasLtMatrixLayout_t layout,
+                                                cublasLtMatrixLayoutAttribute_t attribute,
+                                                const void *value, size_t bytes) {
+    return set(layout, layout_fields, attribute, value, bytes);
+}
+
+cublasStatus_t cublasLtMatrixLayoutGetAttribute(cublasLtMatrixLayout_t layout,
+                                                cublasLtMatrixLayoutAttribute_t attribute,
+                                                void *value, size_t bytes, size_t *written) {
+    return get(layout, layout_fields, attribute, value, bytes, written);
+}
+
+cublasStatus_t cublasLtMatmulDescInit_internal(cublasLtMatmulDesc_t operation, size_t bytes,
+                                               cublasComputeType_t compute,
+                                               cudaDataType_t scale_type) {
+    REQUIRE(operation && bytes >= sizeof(struct operation), CUBLAS_STATUS_ALLOC_FAILED);
+    *(struct operation *)operation = (struct operation){.compute = compute,
+                                                        .scale_type = scale_type,
+                                                        .fill_mode = CUBLAS_FILL_MODE_FULL,
+                                                        .epilogue = CUBLASLT_EPILOGUE_DEFAULT,
+                                                        .aux_type = -1,
+                                                        .bias_type = -1};
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t *operation,
+                                        cublasComputeType_t compute, cudaDataType_t scale_type) {
+    REQUIRE(operation, CUBLAS_STATUS_INVALID_VALUE);
+    *operation = allocate(sizeof **operation);
+    return cublasLtMatmulDescInit(*operation, compute, scale_type);
+}
+
+cublasStatus_t cublasLtMatmulDescDestroy(cublasLtMatmulDesc_t operation) {
+    return destroy(operation, sizeof *operation);
+}
+
+cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t operation,
+                                              cublasLtMatmulDescAttributes_t attribute,
+                                              const void *value, size_t bytes) {
+    return set(operation, operation_fields, attribute, value, bytes);
+}
+
+cublasStatus_t cublasLtMatmulDescGetAttribute(cublasLtMatmulDesc_t operation,
+                                              cublasLtMatmulDescAttributes_t attribute, void *value,
+                                              size_t bytes, size_t *written) {
+    return get(operation, operation_fields, attribute, value, bytes, written);
+}
+
+cublasStatus_t cublasLtMatmulPreferenceInit_internal(cublasLtMatmulPreference_t preference,
+                                                     size_t bytes) {
+    REQUIRE(preference && bytes >= sizeof(struct preference), CUBLAS_STATUS_ALLOC_FAILED);
+    *(struct preference *)preference =
+        (struct preference){.implementation_mask = UINT64_MAX,
+                            .reduction_mask = CUBLASLT_REDUCTION_SCHEME_MASK,
+                            .alignments = {256, 256, 256, 256}};
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t *preference) {
+    REQUIRE(preference, CUBLAS_STATUS_INVALID_VALUE);
+    *preference = allocate(sizeof **preference);
+    return cublasLtMatmulPreferenceInit(*preference);
+}
+
+cublasStatus_t cublasLtMatmulPreferenceDestroy(cublasLtMatmulPreference_t preference) {
+    return destroy(preference, sizeof *preference);
+}
+
+cublasStatus_t cublasLtMatmulPreferenceSetAttribute(cublasLtMatmulPreference_t preference,
+                                                    cublasLtMatmulPreferenceAttributes_t attribute,
+                                                    const void *value, size_t bytes) {
+    return set(preference, preference_fields, attribute, value, bytes);
+}
+
+cublasStatus_t cublasLtMatmulPreferenceGetAttribute(cublasLtMatmulPreference_t preference,
+                                                    cublasLtMatmulPreferenceAttributes_t attribute,
+                                                    void *value, size_t bytes, size_t *written) {
+    return get(preference, preference_fields, attribute, value, bytes, written);
+}
