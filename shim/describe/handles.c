@@ -83,6 +83,7 @@ void handles_forget_context(CUcontext context) {
     for (struct record *record = records, *next; record != NULL; record = next) {
         next = record->hh.next;
         if (record->state.context == context) {
+            /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it loses track of uthash's head */
             HASH_DEL(records, record);
             free(record);
         }

@@ -56,6 +56,7 @@ static void remove_region(struct region *region) {
     }
     memory_epoch += region->watched;
     tdelete(region, &region_tree, compare_unless_overlapping);
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the list holds this item */
     DL_DELETE(region_list, region);
     free(region);
 }

@@ -59,6 +59,7 @@ void notes_forget_pool(const struct pool *pool) {
     for (struct notes *notes = by_graph, *next; notes != NULL; notes = next) {
         next = notes->hh.next;
         if (notes->pool == pool) {
+            /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it loses track of uthash's head */
             HASH_DEL(by_graph, notes);
             notes_free(notes);
         }

@@ -260,6 +260,7 @@ void replay_forget_pool(const struct pool *pool) {
     for (struct replay *replay = by_exec, *next; replay != NULL; replay = next) {
         next = replay->hh.next;
         if (replay->pool == pool) {
+            /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it loses track of uthash's head */
             HASH_DEL(by_exec, replay);
             free_replay(replay);
         }
@@ -267,6 +268,7 @@ void replay_forget_pool(const struct pool *pool) {
     for (struct replay *replay = destroyed, *next; replay != NULL; replay = next) {
         next = replay->next;
         if (replay->pool == pool) {
+            /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the list holds this item */
             DL_DELETE(destroyed, replay);
             free_replay(replay);
         }

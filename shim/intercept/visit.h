@@ -26,7 +26,7 @@ struct visit visit_begin(void);
 void visit_end(const struct visit *visit);
 
 /* The first line of a typed wrapper. */
-#define VISIT() const struct visit visit __attribute__((cleanup(visit_end))) = visit_begin()
+#define VISIT() const struct visit visit __attribute__((cleanup(visit_end), unused)) = visit_begin()
 
 /* Holds a wrapper to NVIDIA's prototype. */
 #define DECLARE_WRAPPER(function) __typeof__(function) wrap_##function

@@ -5,21 +5,12 @@
 #include "shim/intercept/imports.h"
 #include "shim/intercept/visit.h"
 
+/* Also serves the form of CUDA 10.0, which has no mode and never looks at that register. */
 DECLARE_WRAPPER(cuStreamBeginCapture_v2);
 CUresult wrap_cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode) {
     VISIT();
     struct capture *capture = capture_before_begin(home_stream(visit.binding, stream), true);
     CUresult status = REAL(cuStreamBeginCapture_v2)(stream, mode);
-    capture_after_begin(capture, status == CUDA_SUCCESS);
-    return status;
-}
-
-/* The form of CUDA 10.0, which the headers no longer declare. */
-CUresult wrap_old_begin_capture(CUstream stream);
-CUresult wrap_old_begin_capture(CUstream stream) {
-    VISIT();
-    struct capture *capture = capture_before_begin(home_stream(visit.binding, stream), true);
-    CUresult status = REAL(wrap_old_begin_capture)(stream);
     capture_after_begin(capture, status == CUDA_SUCCESS);
     return status;
 }
@@ -30,7 +21,8 @@ CUresult wrap_cuStreamBeginCaptureToGraph(CUstream stream, CUgraph graph,
                                           const CUgraphEdgeData *edge_data, size_t count,
                                           CUstreamCaptureMode mode) {
     VISIT();
-    struct capture *capture = capture_before_begin(home_stream(visit.binding, stream), false);
+    struct capture *capture =
+        capture_before_begin(home_stream(visit.binding, stream), graph == NULL);
     CUresult status =
         REAL(cuStreamBeginCaptureToGraph)(stream, graph, dependencies, edge_data, count, mode);
     capture_after_begin(capture, status == CUDA_SUCCESS);

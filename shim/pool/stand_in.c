@@ -151,6 +151,8 @@ bool stand_in_issue(const struct stand_in *stand_in, const struct gemm *gemm,
         *status = call->issue(call, &placement);
         return true;
     }
+    /* Our handle may be on its first GEMM, and set something up that the program's already has. */
+    RELAX_CAPTURE_MODE();
     placement.handle = stand_in->handle->handle;
     pthread_mutex_lock(&stand_in->handle->lock);
     bool mirrored = mirror(stand_in, &gemm->handle, &placement);

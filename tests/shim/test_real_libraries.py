@@ -28,7 +28,7 @@ def start_cuda(program, *preload, **env):
     spy = FOLDER / "liblookup_spy.so"
     done = run([FOLDER / program], preload=[spy, *preload], env=env, sim=False)
     assert done.status == 0, done.stderr
-    return [line.split() for line in done.stdout.splitlines()]
+    return [line.split(" ") for line in done.stdout.splitlines()]
 
 
 @pytest.mark.parametrize("program", ["start_cuda", "start_cuda_static"])
