@@ -1,0 +1,6 @@
+"""Reads the simulator's traces, and compares a shimmed run with a plain one."""
+
+from .comparison import LostOrdering, Mismatch, compare
+from .trace import Op, Trace
+
+__all__ = ["LostOrdering", "Mismatch", "Op", "Trace", "compare"]

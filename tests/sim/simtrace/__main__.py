@@ -1,0 +1,28 @@
+"""Checks that a shimmed run keeps every order that matters in a plain run."""
+
+import argparse
+import sys
+
+from . import Mismatch, Trace, compare
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="sim-compare", description=__doc__)
+    parser.add_argument("plain", help="the trace of the plain run")
+    parser.add_argument("shimmed", help="the trace of the shimmed run")
+    options = parser.parse_args()
+    try:
+        plain = Trace.load(options.plain)
+        lost = compare(plain, Trace.load(options.shimmed))
+    except (OSError, ValueError, Mismatch) as error:
+        print(f"sim-compare: cannot match the runs: {error}", file=sys.stderr)
+        return 2
+    if lost:
+        print(f"lost ordering (the first of {len(lost)}): {lost[0]}")
+        return 1
+    print(f"no lost ordering among {len(plain.ops)} operations")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,107 @@
+"""Finds orderings of a plain run that a shimmed run lost."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from .trace import Op, Trace
+
+
+class Mismatch(Exception):
+    """The two runs did not issue the same operations."""
+
+
+@dataclass(frozen=True)
+class LostOrdering:
+    """Both operations are the shimmed run's. No `after` means a wait by the host."""
+
+    before: Op
+    after: Op | None
+
+    def __str__(self) -> str:
+        return f"{self.before} no longer happens before {self.after or 'the host has waited'}"
+
+
+def _by_thread(trace: Trace) -> list[list[Op]]:
+    """The program's operations. Threads come in the order in which they first issued one."""
+    threads: dict[int, list[Op]] = defaultdict(list)
+    for op in trace.ops:
+        if op.kind != "prefetch":
+            threads[op.thread].append(op)
+    return list(threads.values())
+
+
+def _signature(op: Op | None) -> tuple[object, ...] | None:
+    return op and (op.kind, op.name, op.m, op.n, op.k, op.batch, op.launch is None)
+
+
+def _match(plain: Trace, shimmed: Trace) -> list[tuple[Op, Op]]:
+    ours, theirs = _by_thread(plain), _by_thread(shimmed)
+    if len(ours) != len(theirs):
+        raise Mismatch(f"{len(ours)} threads issued work when plain, {len(theirs)} when shimmed")
+    pairs = []
+    for thread in ours:
+        # Threads may start in another order, so prefer one that did the same things.
+        signatures = [_signature(op) for op in thread]
+        same = (other for other in theirs if [_signature(op) for op in other] == signatures)
+        partner = next(same, theirs[0])
+        theirs.remove(partner)
+        for a, b in zip_longest(thread, partner):
+            if _signature(a) != _signature(b):
+                raise Mismatch(f"plain has {a or 'nothing'} where shimmed has {b or 'nothing'}")
+            pairs.append((a, b))
+    return sorted(pairs, key=lambda pair: pair[0].index)
+
+
+def _bits(mask: int) -> Iterator[int]:
+    while mask:
+        lowest = mask & -mask
+        yield lowest.bit_length() - 1
+        mask ^= lowest
+
+
+def _lost_waits(
+    plain: Trace,
+    shimmed: Trace,
+    pairs: list[tuple[Op, Op]],
+    plain_before: dict[int, int],
+    shimmed_before: dict[int, int],
+) -> Iterator[LostOrdering]:
+    """After a wait the host may read anything, so all that it waited for must still be done.
+
+    The shim may add waits of its own, so waits are not matched one to one. What counts is what the
+    host knows by the time that the waiting thread issues its next operation, or at the end.
+    """
+    issued: dict[int, list[tuple[int, int]]] = defaultdict(list)
+    for ours, theirs in pairs:
+        issued[ours.thread].append((ours.first_id, theirs.first_id))
+    for thread in issued.values():
+        thread.sort()
+    waits = [observation.id for observation in shimmed.observations]
+    reported = 0
+    for observation in plain.observations:
+        thread = issued[observation.thread]
+        following = bisect_left(thread, (observation.id, 0))
+        done = bisect_left(waits, thread[following][1]) if following < len(thread) else len(waits)
+        known = shimmed_before[waits[done - 1]] if done else 0
+        lost = plain_before[observation.id] & ~known & ~reported
+        reported |= lost
+        yield from (LostOrdering(pairs[number][1], None) for number in _bits(lost))
+
+
+def compare(plain: Trace, shimmed: Trace) -> list[LostOrdering]:
+    """Each conflicting pair that is ordered in `plain` and not in `shimmed`. Raises Mismatch."""
+    pairs = _match(plain, shimmed)
+    plain_before = plain.finished_before({ours: i for i, (ours, _) in enumerate(pairs)})
+    shimmed_before = shimmed.finished_before({theirs: i for i, (_, theirs) in enumerate(pairs)})
+    lost = [
+        LostOrdering(pairs[number][1], theirs)
+        for ours, theirs in pairs
+        for number in _bits(plain_before[ours.first_id] & ~shimmed_before[theirs.first_id])
+        if ours.footprint.conflicts_with(pairs[number][0].footprint)
+    ]
+    return lost + list(_lost_waits(plain, shimmed, pairs, plain_before, shimmed_before))

@@ -1,0 +1,135 @@
+"""A trace: the operations of one process, and the happens-before order between them."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from .footprint import Access, Footprint
+
+Record = dict[str, Any]
+
+GEMM_KEYS = ("m", "n", "k", "batch", "a", "b", "c", "d", "workspace", "workspace_bytes")
+
+
+@dataclass(eq=False)
+class Op:
+    """One operation. A library call that takes two kernels is still one."""
+
+    kind: str  # gemm, copy, memset, kernel, blas, prefetch or host
+    name: str
+    stream: int  # for a graph's node, the stream of the launch
+    launch: int | None  # graph launches are numbered from 1
+    thread: int
+    first_id: int  # of its first and last records; fault messages show these after a #
+    last_id: int
+    footprint: Footprint = field(repr=False)
+    ranges: list[tuple[int, int]]  # a prefetch's addresses and sizes
+    m: int = 0
+    n: int = 0
+    k: int = 0
+    batch: int = 0
+    a: int = 0
+    b: int = 0
+    c: int = 0
+    d: int = 0
+    workspace: int = 0
+    workspace_bytes: int = 0
+    index: int = 0  # in Trace.ops
+
+    def __str__(self) -> str:
+        shape = f" {self.m}x{self.n}x{self.k}" if self.kind == "gemm" else ""
+        launch = f", graph launch {self.launch}" if self.launch else ""
+        return f"{self.name[:80]}{shape} (#{self.first_id}, stream {self.stream}{launch})"
+
+
+@dataclass(frozen=True)
+class Observation:
+    """The host learned, by a wait or a query, that some operations had finished."""
+
+    id: int
+    thread: int
+
+
+def _make_op(parts: Sequence[Record]) -> Op:
+    first = parts[0]
+    accesses = tuple(Access(*access) for part in parts for access in part["accesses"])
+    mappings = tuple({tuple(mapping) for part in parts for mapping in part["mappings"]})
+    unknown = first["kind"] in ("kernel", "host") or any(a.mode == "indirect" for a in accesses)
+    return Op(
+        kind=first["kind"],
+        name=first["name"],
+        stream=first["stream"],
+        launch=first.get("launch"),
+        thread=first["thread"],
+        first_id=first["id"],
+        last_id=parts[-1]["id"],
+        footprint=Footprint(accesses, mappings, unknown),
+        ranges=[(a.address, a.width) for a in accesses if a.mode == "prefetch"],
+        **{key: first[key] for key in GEMM_KEYS if key in first},
+    )
+
+
+def _group_calls(records: Sequence[Record]) -> list[list[Record]]:
+    """The records of each operation, in issue order; within a launch, in node creation order."""
+    launch_starts: dict[int, int] = {}
+
+    def position(record: Record) -> tuple[int, list[int]]:
+        if "launch" not in record:
+            return record["id"], []
+        return launch_starts.setdefault(record["launch"], record["id"]), record["node"]
+
+    groups: list[list[Record]] = []
+    latest: dict[tuple[int, int], list[Record]] = {}
+    for record in sorted((record for record in records if "name" in record), key=position):
+        call = (record.get("launch", 0), record.get("call", 0))
+        if record.get("part") and call in latest:
+            latest.pop(call).append(record)
+        else:
+            groups.append([record])
+            if record.get("parts", 1) > 1 and not record["part"]:
+                latest[call] = groups[-1]
+    return groups
+
+
+class Trace:
+    def __init__(self, records: Sequence[Record]) -> None:
+        self._predecessors: dict[int, list[int]] = {r["id"]: r["after"] for r in records}
+        self.ops = [_make_op(parts) for parts in _group_calls(records)]
+        for index, op in enumerate(self.ops):
+            op.index = index
+        self.observations = [
+            Observation(r["id"], r["thread"]) for r in records if r["kind"] == "observation"
+        ]
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Trace:
+        """Raises OSError or ValueError if the file is not a trace."""
+        with open(path, encoding="utf-8") as file:
+            try:
+                return cls([json.loads(line) for line in file])
+            except (KeyError, TypeError, json.JSONDecodeError) as error:
+                raise ValueError(f"{path} is not a trace: {error!r}") from error
+
+    def finished_before(self, numbering: Mapping[Op, int]) -> dict[int, int]:
+        """For each record's id, a bit for each numbered operation that ends before it starts."""
+        bits = {op.last_id: 1 << number for op, number in numbering.items()}
+        before: dict[int, int] = {}
+        for record, predecessors in self._predecessors.items():
+            mask = 0
+            for predecessor in predecessors:
+                mask |= before[predecessor] | bits.get(predecessor, 0)
+            before[record] = mask
+        return before
+
+    @cached_property
+    def _before(self) -> dict[int, int]:
+        return self.finished_before({op: op.index for op in self.ops})
+
+    def ordered(self, a: Op, b: Op) -> bool:
+        """Whether all of `a` happens before any of `b`."""
+        return bool(self._before[b.first_id] >> a.index & 1)
