@@ -167,7 +167,7 @@ cublasStatus_t gemm_launch(const struct gemm *gemm, CUstream stream) {
     snprintf(kernel.detail, sizeof kernel.detail,
              ",\"m\":%" PRId64 ",\"n\":%" PRId64 ",\"k\":%" PRId64 ",\"batch\":%" PRId64
              ",\"a\":%" PRIu64 ",\"b\":%" PRIu64 ",\"c\":%" PRIu64 ",\"d\":%" PRIu64
-             ",\"workspace\":%" PRIu64 ",\"workspace_bytes\":%" PRIu64,
+             ",\"workspace\":%" PRIu64 ",\"workspace_size\":%" PRIu64,
              gemm->d.rows, gemm->d.columns, gemm->a.columns, gemm->batches, gemm->a.address,
              gemm->b.address, gemm->c.address, gemm->d.address, gemm->workspace,
              gemm->workspace_bytes);

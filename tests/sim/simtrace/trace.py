@@ -13,7 +13,7 @@ from .footprint import Access, Footprint
 
 Record = dict[str, Any]
 
-GEMM_KEYS = ("m", "n", "k", "batch", "a", "b", "c", "d", "workspace", "workspace_bytes")
+GEMM_KEYS = ("m", "n", "k", "batch", "a", "b", "c", "d", "workspace", "workspace_size")
 
 
 @dataclass(eq=False)
@@ -38,7 +38,7 @@ class Op:
     c: int = 0
     d: int = 0
     workspace: int = 0
-    workspace_bytes: int = 0
+    workspace_size: int = 0
     index: int = 0  # in Trace.ops
 
     def __str__(self) -> str:
