@@ -70,3 +70,5 @@ set_target_properties(sim_redirect PROPERTIES
 target_compile_options(sim_redirect PRIVATE -fno-sanitize=all)
 target_link_options(sim_redirect PRIVATE -fno-sanitize=all)
 add_dependencies(simulator sim_redirect)
+
+add_subdirectory(tests)

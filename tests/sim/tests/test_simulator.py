@@ -1,0 +1,132 @@
+"""The simulator's own rules: each must let the right program pass and stop the wrong one."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from simtrace import Trace
+
+ROOT = Path(__file__).resolve().parents[3]
+BUILD = Path(os.environ.get("SIDESTREAM_BUILD_DIR", ROOT / "build")).resolve()
+CASES = BUILD / "tests/sim/tests/sim_cases"
+FAULTS = dict(line.split() for line in subprocess.check_output([CASES], text=True).splitlines())
+
+
+def run(script, *arguments, **env):
+    command = [ROOT / "scripts" / script, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, env=os.environ | env, timeout=60)
+
+
+def output_of(*arguments, **env):
+    result = run("sim", *arguments, **env)
+    assert (result.returncode, result.stderr) == (0, "")
+    return result.stdout
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_the_right_program_passes(name):
+    for seed in (1, 2):
+        output_of("--seed", seed, CASES, name)
+
+
+@pytest.mark.parametrize("name", [name for name, fault in FAULTS.items() if fault != "-"])
+def test_the_wrong_program_is_stopped(name):
+    result = run("sim", CASES, name, "wrong")
+    assert result.returncode == 70
+    assert result.stderr.startswith(f"sim: fault: {FAULTS[name]}: ")
+
+
+def test_the_seed_alone_decides_the_schedule():
+    schedules = [output_of("--seed", seed, CASES, "show_schedule") for seed in (1, 1, 2, 3, 4)]
+    assert schedules[0] == schedules[1]
+    assert len(set(schedules)) == 4
+
+
+def test_the_commands_status_comes_back():
+    assert run("sim", "--", "sh", "-c", "exit 3").returncode == 3
+    assert run("sim", "--seed", "x", "true").returncode == 2
+
+
+def test_a_process_that_never_used_cuda_writes_no_trace(tmp_path):
+    output_of("--trace", tmp_path / "%p", "sh", "-c", f"{CASES} >/dev/null; {CASES} work_runs_late")
+    (trace,) = tmp_path.iterdir()
+    assert trace.name.isdigit()
+
+
+def test_a_program_from_nvcc_runs(tmp_path):
+    output = output_of("--trace", tmp_path / "trace", CASES.with_name("sim_launch"))
+    assert output == "Simulated H100 0 cudaSuccess\n"
+    kernel, copy = Trace.load(tmp_path / "trace").ops
+    assert "set_flag" in kernel.name
+    assert kernel.stream == copy.stream != 0
+
+
+def real_library(name):
+    cache = (BUILD / "CMakeCache.txt").read_text()
+    return re.search(rf"^CUDA_{name}_LIBRARY:\w+=(.*)", cache, re.M)[1]
+
+
+def exports(library):
+    listing = subprocess.check_output(["nm", "-D", "--defined-only", library], text=True)
+    return set(re.findall(r" [TW] ((?:__)?cu\S+)", listing))
+
+
+@pytest.mark.parametrize("name", ["cudart", "cublas", "cublasLt"])
+def test_a_stand_in_has_the_real_exports_and_versions(name):
+    assert exports(BUILD / f"sim/lib{name}.so.13") == exports(real_library(name))
+
+
+@pytest.mark.parametrize("major", [12, 13])
+def test_a_library_loaded_by_its_path_is_redirected(major):
+    program = f"""
+import ctypes
+runtime = ctypes.CDLL("/no/such/folder/libcudart.so.{major}")
+version, devices = ctypes.c_int(), ctypes.c_int()
+runtime.cudaRuntimeGetVersion(ctypes.byref(version))
+runtime.cudaGetDeviceCount(ctypes.byref(devices))
+print(version.value // 1000, devices.value, hasattr(ctypes.CDLL(None), "cudaMalloc"))
+"""
+    assert output_of(sys.executable, "-c", program, SIDESTREAM_SIM_DEVICES="3") == (
+        f"{major} 3 False\n"
+    )
+
+
+def traced(tmp_path, form):
+    output_of("--trace", tmp_path / form, CASES, "rerouting", FORM=form)
+    return tmp_path / form
+
+
+def test_a_trace_has_one_op_for_each_call(tmp_path):
+    trace = Trace.load(traced(tmp_path, "right"))
+    assert [op.kind for op in trace.ops] == ["kernel", "gemm", "gemm", "prefetch", "kernel", "gemm"]
+    before, q, k, prefetch, after, _ = trace.ops
+    assert (q.m, q.n, q.k, q.batch) == (2, 3, 300, 1)
+    assert q.first_id != q.last_id
+    assert prefetch.ranges == [(q.a, 4096)]
+    assert trace.ordered(before, k) and trace.ordered(k, after)
+    assert not trace.ordered(q, k) and not trace.ordered(k, q)
+
+
+@pytest.mark.parametrize(
+    ("form", "status", "message"),
+    [
+        ("right", 0, "no lost ordering"),
+        ("no_fork", 1, "foreign .* no longer happens before cublasSgemm"),
+        ("no_join", 1, "cublasSgemm.* no longer happens before foreign"),
+        ("no_join_before_wait", 1, "cublasSgemm.* before the host has waited"),
+        ("extra_kernel", 2, "cannot match"),
+    ],
+)
+def test_the_comparison_finds_lost_orderings(tmp_path, form, status, message):
+    result = run("sim-compare", traced(tmp_path, "plain"), traced(tmp_path, form))
+    assert result.returncode == status
+    assert re.search(message, result.stdout + result.stderr)
+
+
+def test_the_comparison_refuses_what_is_not_a_trace(tmp_path):
+    (tmp_path / "junk").write_text("[1]\n")
+    assert run("sim-compare", tmp_path / "junk", tmp_path / "junk").returncode == 2
+    assert run("sim-compare", tmp_path / "missing", tmp_path / "junk").returncode == 2
