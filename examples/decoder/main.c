@@ -78,7 +78,7 @@ static void run_and_report(struct session *session) {
         exit(EXIT_FAILURE);
     }
     if (session->options->timed_steps > 0) {
-        fprintf(stderr, "time %s %s %s %.3f us\n", name, mode, gemm,
+        fprintf(stderr, "time_us %s %s %s %.3f\n", name, mode, gemm,
                 microseconds_per_step(session));
     }
 }

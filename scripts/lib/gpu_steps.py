@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 
 import programs
 from comparison import Comparison, compare, judge_activity
@@ -14,6 +14,8 @@ from runner import Run, Runner, sum_stats
 from timing import Timing, measure
 
 SHIMMED = (NO_POLICY, BRANCHES_ONLY, PREFETCH_ONLY, FORCED)
+# A scenario spends nearly all its time starting CUDA on the host.
+SCENARIOS_AT_ONCE = 4
 
 
 class StepFailed(Exception):
@@ -64,12 +66,19 @@ def compare_scenarios(runner: Runner) -> Iterator[Comparison]:
     build(runner, "scenarios")
     listing = runner.run(Program("scenarios", (programs.SCENARIOS, "--list"), 15))
     names = require(listing, "cannot list the scenarios").stdout.split()
-    comparisons = []
-    for name in names:
+
+    def compare_one(name: str) -> list[Comparison]:
         # Some scenarios show that the shim holds back, so only their sum must show it acting.
-        for comparison in compare(runner, programs.scenario(name), [FORCED], may_idle=True):
-            comparisons.append(comparison)
-            yield comparison
+        return list(compare(runner, programs.scenario(name), [FORCED], may_idle=True))
+
+    comparisons: list[Comparison] = []
+    pool = ThreadPoolExecutor(SCENARIOS_AT_ONCE)
+    try:
+        for found in pool.map(compare_one, names):
+            comparisons += found
+            yield from found
+    finally:
+        pool.shutdown(cancel_futures=True)
     stats = sum_stats(each.stats for each in comparisons)
     verdict, detail = judge_activity(stats, reroute=True, prefetch=True)
     if failed := sum(each.is_failure for each in comparisons):
@@ -90,20 +99,17 @@ def time_example(runner: Runner) -> Iterator[Timing]:
     yield measure(runner, program, SHIMMED, rounds=2 if runner.simulated else 5)
 
 
-def time_pytorch(mode: str, runner: Runner) -> Iterator[Timing]:
+def time_pytorch(runner: Runner) -> Iterator[Timing]:
     require_pytorch()
-    program = programs.transformers(mode, simulated=runner.simulated, timed=True)
-    # Eager calls get no prefetch, and each variant costs an import of PyTorch.
-    variants = SHIMMED if mode == "graph" else (NO_POLICY, BRANCHES_ONLY)
-    yield measure(runner, program, variants, rounds=1 if runner.simulated else 3)
+    program = programs.transformers("both", simulated=runner.simulated, timed=True)
+    yield measure(runner, program, SHIMMED, rounds=1 if runner.simulated else 3)
 
 
 # The budgets add up to more than the whole, so the steps that matter most come first.
 STEPS = (
     Step("example", "compare the example", 80, compare_example),
     Step("pytorch", "compare PyTorch models", 130, compare_pytorch),
-    Step("scenarios", "compare the scenarios", 80, compare_scenarios),
+    Step("scenarios", "compare the scenarios", 100, compare_scenarios),
     Step("example", "time the example", 50, time_example),
-    Step("pytorch", "time PyTorch graphs", 240, partial(time_pytorch, "graph")),
-    Step("pytorch", "time eager PyTorch", 120, partial(time_pytorch, "eager")),
+    Step("pytorch", "time PyTorch models", 320, time_pytorch),
 )

@@ -54,10 +54,10 @@ def decoder(mode: str, gemm: str, *, simulated: bool, timed: bool = False) -> Pr
 def transformers(mode: str, *, simulated: bool, timed: bool = False) -> Program:
     """All the models share a process, because importing PyTorch takes seconds."""
     command = [sys.executable, str(ROOT / "tests/workloads/transformers_model.py")]
-    command += ["--model", *MODELS, "--mode", mode]
+    command += ["--model", *MODELS, "--mode", *(MODES if mode == "both" else [mode])]
     command += ["--size", "bench" if timed and not simulated else "tiny"]
     if timed:
-        command += ["--time", "2" if simulated else "50"]
+        command += ["--time", "2" if simulated else "30"]
     return Program(f"pytorch {mode}", tuple(command), 90, captures=mode != "eager")
 
 

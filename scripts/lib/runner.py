@@ -1,4 +1,4 @@
-"""Runs one command at a time, plain or shimmed, within a deadline, and logs all that it prints."""
+"""Runs a command, plain or shimmed, within a deadline, and logs all that it prints."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -22,6 +23,7 @@ from programs import BUILD, PLAIN, ROOT, Program, Variant
 
 LOGGED_CHARACTERS = 50_000
 SECONDS_TO_DIE = 3
+LOG_LOCK = threading.Lock()
 OUT_OF_TIME = "not run: the time budget was spent"
 
 
@@ -99,9 +101,13 @@ class Runner:
     def seconds_left(self) -> float:
         return self.deadline - time.monotonic()
 
+    def record(self, text: str) -> None:
+        with LOG_LOCK:
+            print(text, file=self.log, flush=True)
+
     def say(self, text: str) -> None:
         print(text, flush=True)
-        print(text, file=self.log, flush=True)
+        self.record(text)
 
     def execute(
         self, command: Sequence[str], limit_seconds: float, settings: dict[str, str] | None = None
@@ -109,7 +115,6 @@ class Runner:
         seconds = min(limit_seconds, self.seconds_left())
         if seconds <= 0:
             return Run(failure=OUT_OF_TIME)
-        print(f"$ {shlex.join(command)}", file=self.log, flush=True)
         started = time.monotonic()
         # Files, because reading a pipe would wait for any process that still held it.
         with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
@@ -129,9 +134,10 @@ class Runner:
             err.seek(0)
             stdout, stderr = (file.read().decode(errors="backslashreplace") for file in (out, err))
         run = Run(stdout, stderr, describe_failure(status, seconds, stderr))
-        self.log.write(run.stdout[-LOGGED_CHARACTERS:] + run.stderr[-LOGGED_CHARACTERS:])
-        outcome = f"[{time.monotonic() - started:.1f} s] {run.failure or 'ok'}"
-        print(outcome, file=self.log, flush=True)
+        self.record(
+            f"$ {shlex.join(command)}\n{stdout[-LOGGED_CHARACTERS:]}{stderr[-LOGGED_CHARACTERS:]}"
+            f"[{time.monotonic() - started:.1f} s] {run.failure or 'ok'}"
+        )
         return run
 
     def run(self, program: Program, variant: Variant = PLAIN, *, with_stats: bool = False) -> Run:
@@ -150,5 +156,5 @@ class Runner:
                 )
             except ValueError as error:
                 run.failure = run.failure or f"unreadable statistics: {error}"
-        print(f"statistics: {run.stats}", file=self.log, flush=True)
+        self.record(f"statistics of {program.name}, {variant.name}: {run.stats}")
         return run

@@ -11,7 +11,7 @@ from comparison import first_difference
 from programs import PLAIN, Program, Variant
 from runner import Runner
 
-TIME_LINE = re.compile(r"^time (?P<case>.+) (?P<microseconds>[0-9.]+) us\n", re.MULTILINE)
+TIME_LINE = re.compile(r"^time_us (?P<case>.+) (?P<microseconds>[0-9.]+)\n", re.MULTILINE)
 
 
 @dataclass

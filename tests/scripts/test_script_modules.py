@@ -1,0 +1,93 @@
+"""The parts of the scripts that a healthy rehearsal never reaches: hangs, deadlines and ratios."""
+
+import io
+import json
+import time
+
+import gpu_check
+import pytest
+from comparison import Comparison, compare, judge_activity
+from gpu_results import Results
+from gpu_steps import Step
+from programs import FORCED, NO_POLICY, PLAIN, Program
+from runner import OUT_OF_TIME, Runner
+from tables import time_table
+from timing import Timing, interleave, measure
+
+
+@pytest.fixture
+def runner():
+    return Runner(io.StringIO())
+
+
+def shell(script):
+    return Program("shell", ("sh", "-c", script), 10)
+
+
+def test_a_hung_command_is_stopped_with_its_children(runner, tmp_path):
+    late = tmp_path / "late"
+    run = runner.execute(["sh", "-c", f"echo begun; (sleep 1; touch {late}) & sleep 60"], 0.3)
+    assert run.failure.startswith("stopped after")
+    assert "begun\n[" in runner.log.getvalue()
+    time.sleep(1.2)
+    assert not late.exists()
+
+
+def test_nothing_starts_after_the_deadline(runner):
+    runner.deadline = time.monotonic()
+    assert runner.execute(["true"], 10).failure == OUT_OF_TIME
+
+
+def test_a_hung_or_broken_step_costs_the_others_nothing(runner, tmp_path, monkeypatch):
+    def hang(runner):
+        yield from compare(runner, shell("sleep 60"), [FORCED])
+
+    def crash(runner):
+        raise KeyError("typo")
+
+    def succeed(runner):
+        assert not runner.execute(["true"], 10).failure
+        yield Comparison("last", "any", "same")
+
+    monkeypatch.setattr(gpu_check, "prepare", lambda *_: True)
+    steps = [Step("", "hang", 0.2, hang), Step("", "crash", 5, crash), Step("", "last", 5, succeed)]
+    assert gpu_check.check(runner, steps, tmp_path) == 1
+    record = json.loads((tmp_path / "results.json").read_text())
+    assert [each["verdict"] for each in record["comparisons"]] == ["failed", "same"]
+    assert record["errors"] == {"crash": "KeyError('typo')"}
+
+
+@pytest.mark.parametrize(
+    ("script", "detail"), [("echo $$", "plain runs differ"), ("true", "printed nothing")]
+)
+def test_a_program_that_proves_nothing_fails(runner, script, detail):
+    (comparison,) = compare(runner, shell(script), [NO_POLICY])
+    assert comparison.verdict == "failed"
+    assert detail in comparison.detail
+
+
+def test_an_idle_shim_is_no_pass():
+    assert judge_activity({"gemms_seen": 9}, reroute=False, prefetch=False)[0] == "idle"
+    assert judge_activity({"gemms_rerouted": 9}, reroute=True, prefetch=True)[0] == "failed"
+    assert not Results(False, finished=True, comparisons=[Comparison("a", "b", "idle")]).passed()
+
+
+def test_rounds_rotate_and_stop_when_time_is_short(runner):
+    assert list(interleave(runner, "abc", 3)) == list("abc" + "bca" + "cab")
+    runner.deadline = time.monotonic()
+    assert list(interleave(runner, "abc", 3)) == list("abc")
+
+
+def test_timed_runs_keep_no_statistics(runner, monkeypatch, tmp_path):
+    monkeypatch.setenv("SIDESTREAM_STATS", str(tmp_path / "stats"))
+    program = shell('[ -z "$SIDESTREAM_STATS" ] && echo "time_us a b 2.5" >&2')
+    timing = measure(runner, program, [FORCED], rounds=2)
+    assert timing.microseconds == {"a b": {PLAIN.name: [2.5, 2.5], FORCED.name: [2.5, 2.5]}}
+
+
+def test_ratios_show_on_a_gpu_only_and_mark_noise():
+    samples = {"plain": [99, 100, 101], "clear": [79, 80, 83], "noisy": [90, 98, 104], "once": [50]}
+    timings = [Timing("program", {"case": samples})]
+    row = time_table(timings, simulated=False).splitlines()[-1]
+    assert row == "case  3       100.0 +-1.0%  80.0 +-2.5% 1.25x  98.0 +-7.1% ~1.02x  50.0 ~2.00x"
+    assert "x" not in time_table(timings, simulated=True)
