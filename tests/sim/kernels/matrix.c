@@ -1,6 +1,6 @@
 #include "kernels/matrix.h"
 
-__extension__ typedef _Float16 half;
+#include <math.h>
 
 size_t type_bytes(cudaDataType type) {
     switch (type) {
@@ -16,10 +16,31 @@ size_t type_bytes(cudaDataType type) {
     }
 }
 
+/* Converted by hand, since not every compiler has _Float16. */
+static double from_half(uint16_t bits) {
+    int exponent = bits >> 10 & 31, fraction = bits & 1023;
+    double magnitude = exponent == 31 ? (fraction ? NAN : INFINITY)
+                       : exponent     ? ldexp(1024 + fraction, exponent - 25)
+                                      : ldexp(fraction, -24);
+    return bits >> 15 ? -magnitude : magnitude;
+}
+
+static uint16_t to_half(float value) {
+    int sign = signbit(value) ? 0x8000 : 0;
+    float magnitude = fabsf(value);
+    if (isnan(value) || magnitude >= 65520) {
+        return (uint16_t)(isnan(value) ? 0x7fff : sign | 0x7c00);
+    }
+    int exponent = magnitude < 0x1p-14F ? -14 : ilogbf(magnitude);
+    /* The leading 1 of a normal number, or a carry from rounding, adds to the exponent field. */
+    return (uint16_t)(sign |
+                      (((exponent + 14) << 10) + (int)rintf(ldexpf(magnitude, 10 - exponent))));
+}
+
 static double load(const void *element, cudaDataType type) {
     switch (type) {
     case CUDA_R_16F:
-        return *(const half *)element;
+        return from_half(*(const uint16_t *)element);
     case CUDA_R_16BF: {
         uint32_t bits = (uint32_t) * (const uint16_t *)element << 16;
         float value;
@@ -36,13 +57,13 @@ static double load(const void *element, cudaDataType type) {
 static uint16_t to_bfloat16(float value) {
     uint32_t bits;
     memcpy(&bits, &value, sizeof bits);
-    return __builtin_isnan(value) ? 0x7fff : (uint16_t)((bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+    return isnan(value) ? 0x7fff : (uint16_t)((bits + 0x7fff + (bits >> 16 & 1)) >> 16);
 }
 
 static void store(void *element, cudaDataType type, double value) {
     switch (type) {
     case CUDA_R_16F:
-        *(half *)element = (half)(float)value;
+        *(uint16_t *)element = to_half((float)value);
         break;
     case CUDA_R_16BF:
         *(uint16_t *)element = to_bfloat16((float)value);
@@ -57,8 +78,7 @@ static void store(void *element, cudaDataType type, double value) {
 
 double round_to(cudaDataType type, double value) {
     union {
-        half f16;
-        uint16_t bf16;
+        uint16_t bits16;
         float f32;
         double f64;
     } element;

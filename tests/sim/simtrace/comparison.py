@@ -36,7 +36,9 @@ def _by_thread(trace: Trace) -> list[list[Op]]:
 
 
 def _signature(op: Op | None) -> tuple[object, ...] | None:
-    return op and (op.kind, op.name, op.m, op.n, op.k, op.batch, op.launch is None)
+    if op is None:
+        return None
+    return (op.kind, op.name, op.m, op.n, op.k, op.batch, op.launch is None)
 
 
 def _match(plain: Trace, shimmed: Trace) -> list[tuple[Op, Op]]:
