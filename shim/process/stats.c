@@ -45,8 +45,9 @@ static void append_fields(uint32_t first, uint32_t end, const char *indent, cons
 }
 
 void stats_open(void) {
+    /* Every process's text has the same length, so that one can overwrite another's. */
     char head[64];
-    snprintf(head, sizeof head, "{\n  \"version\": %d,\n  \"pid\": %d,\n", FORMAT_VERSION,
+    snprintf(head, sizeof head, "{\n  \"version\": %d,\n  \"pid\": %-10d,\n", FORMAT_VERSION,
              getpid());
     append(head);
     append_fields(0, STAT_INLINE_EAGER, "  ", ",\n  \"inline\": {\n");

@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -93,6 +94,12 @@ static void warn_about_named_file(void) {
 
 static bool open_named_file(void) {
     named.descriptor = open(named.path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    /* If the program has closed a standard stream, its output must not end up in our file. */
+    if (named.descriptor >= 0 && named.descriptor <= STDERR_FILENO) {
+        int low = named.descriptor;
+        named.descriptor = fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+        close(low);
+    }
     return named.descriptor >= 0 && fstat(named.descriptor, &named.identity) == 0;
 }
 
@@ -123,6 +130,12 @@ static void choose_named_file(void) {
 }
 
 char *stats_files_open(const char *text, size_t length) {
+    /* Writing past this limit raises SIGXFSZ. */
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < length) {
+        log_message(LOG_WARN, "no statistics: the file size limit is too low");
+        return NULL;
+    }
     choose_named_file();
     return map_private_file(text, length);
 }
