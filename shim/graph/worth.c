@@ -24,7 +24,8 @@ bool worth_a_branch(const struct gemm *gemm, const struct device_facts *facts) {
 }
 
 bool worth_a_prefetch(const struct gemm *gemm) {
-    return gemm->shape.m <= WIDEST_MEMORY_BOUND_GEMM || gemm->shape.n <= WIDEST_MEMORY_BOUND_GEMM;
+    return gemm->shape.k > 1 &&
+           (gemm->shape.m <= WIDEST_MEMORY_BOUND_GEMM || gemm->shape.n <= WIDEST_MEMORY_BOUND_GEMM);
 }
 
 bool worth_a_twin(uint32_t node_count) {

@@ -8,7 +8,7 @@
 /* A GEMM that fills the device alone gains nothing from company. */
 bool worth_a_branch(const struct gemm *gemm, const struct device_facts *facts);
 
-/* A compute-bound GEMM does not wait for memory. */
+/* A compute-bound GEMM does not wait for memory, and an outer product has next to no weights. */
 bool worth_a_prefetch(const struct gemm *gemm);
 
 bool worth_a_twin(uint32_t node_count);
