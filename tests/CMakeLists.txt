@@ -19,8 +19,8 @@ target_link_libraries(scenario_kit PUBLIC cuda::cudart cuda::cublas)
 
 add_executable(scenarios
   scenarios/gemms.c scenarios/graphs.c scenarios/kernels.c scenarios/lt.c scenarios/main.c
-  scenarios/memory.c scenarios/processes.c scenarios/random_calls.c scenarios/streams.c
-  scenarios/transfers.c)
+  scenarios/memory.c scenarios/per_thread.c scenarios/processes.c scenarios/random_calls.c
+  scenarios/streams.c scenarios/transfers.c)
 target_link_libraries(scenarios PRIVATE scenario_kit cuda::cublasLt Threads::Threads)
 
 add_library(sidestream_mutant SHARED mutants/mutants.c)

@@ -36,3 +36,23 @@ void kernels(const struct rig *rig) {
     CHECK(DRIVER(cuLaunchKernelEx)(&config, halve, arguments, NULL));
     project_many(rig, 3);
 }
+
+static void projections_then_early_kernel(const struct rig *rig) {
+    float *values = rig->results;
+    void *arguments[] = {&values};
+    CUlaunchAttribute early = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                               .value.programmaticStreamSerializationAllowed = 1};
+    CUlaunchConfig config = {1, 1, 1, RESULT_FLOATS, 1, 1, 0, rig->stream, &early, 1};
+    for (uint32_t round = 0; round < 2; round++) {
+        project_many(rig, 3);
+        CHECK(DRIVER(cuLaunchKernelEx)(&config, halve, arguments, NULL));
+    }
+}
+
+/* The kernel never waits for the one before it, so this would race on a GPU. */
+void programmatic_launch(void) {
+    struct rig rig = rig_on(new_stream(cudaStreamNonBlocking));
+    prepare_kernels();
+    CHECK(cudaGraphLaunch(instantiate(capture(&rig, projections_then_early_kernel)), rig.stream));
+    print_results("programmatic", &rig);
+}

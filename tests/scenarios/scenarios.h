@@ -28,6 +28,9 @@
     X(observers)                                                                                   \
     X(legacy_order)                                                                                \
     X(per_thread_order)                                                                            \
+    X(per_thread_symbols)                                                                          \
+    X(every_device)                                                                                \
+    X(eager_beside_capture)                                                                        \
     X(unrelated_streams)                                                                           \
     X(high_priority)                                                                               \
     X(threads)                                                                                     \
@@ -46,12 +49,13 @@
     X(graph_alias_later)                                                                           \
     X(graph_free_midway)
 
-/* These end badly, or need a small card, and so are not listed for a GPU. */
+/* These end badly, or need the simulator's cooperation, and so are not listed for a GPU. */
 #define SPECIAL_PROGRAMS(X)                                                                        \
     X(quick_exit_after_work)                                                                       \
     X(killed_after_work)                                                                           \
     X(stats_file_abuse)                                                                            \
     X(forked_children)                                                                             \
+    X(programmatic_launch)                                                                         \
     X(failed_capture)                                                                              \
     X(full_card)
 

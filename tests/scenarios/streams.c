@@ -153,3 +153,50 @@ void threads(void) {
         print_results("thread", &rigs[i]);
     }
 }
+
+/* The devices take turns, each on its own legacy stream. */
+void every_device(void) {
+    struct rig rigs[2];
+    int count = 0;
+    CHECK(cudaGetDeviceCount(&count));
+    count = count < 2 ? count : 2;
+    for (int32_t device = 0; device < count; device++) {
+        CHECK(cudaSetDevice(device));
+        rigs[device] = rig_on(NULL);
+    }
+    for (int32_t turn = 0; turn < 4 * count; turn++) {
+        CHECK(cudaSetDevice(turn % count));
+        project(&rigs[turn % count], (size_t)turn, (size_t)turn, 0);
+    }
+    /* A free joins everything, and so also the legacy stream of a device that is not current. */
+    CHECK(cudaFree(rigs[count - 1].workspace));
+    for (int32_t device = 0; device < count; device++) {
+        CHECK(cudaSetDevice(device));
+        print_results("device", &rigs[device]);
+    }
+}
+
+static void *project_on_two_rigs(void *argument) {
+    const struct rig *rigs = argument;
+    CHECK(cudaSetDevice(0));
+    project_many(&rigs[0], 3);
+    project_many(&rigs[1], 3);
+    return NULL;
+}
+
+/* Lanes and workspaces are first needed while another thread captures in global mode. */
+void eager_beside_capture(void) {
+    struct rig captured = rig_on(new_stream(cudaStreamNonBlocking));
+    struct rig eager[] = {rig_on(new_stream(cudaStreamNonBlocking)), rig_on(NULL)};
+    cudaGraph_t graph = NULL;
+    pthread_t thread;
+    CHECK(cudaStreamBeginCapture(captured.stream, cudaStreamCaptureModeGlobal));
+    project_many(&captured, 3);
+    CHECK(pthread_create(&thread, NULL, project_on_two_rigs, eager));
+    CHECK(pthread_join(thread, NULL));
+    CHECK(cudaStreamEndCapture(captured.stream, &graph));
+    CHECK(cudaGraphLaunch(instantiate(graph), captured.stream));
+    print_results("captured", &captured);
+    print_results("eager", &eager[0]);
+    print_results("legacy", &eager[1]);
+}

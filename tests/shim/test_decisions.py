@@ -1,0 +1,155 @@
+"""What the shim does with each kind of call, and the reason that it counts when it does nothing."""
+
+from itertools import combinations
+
+import pytest
+from harness import FORCE, run_both, run_shimmed
+from simtrace import Trace
+
+
+def traced(tmp_path, name, **options):
+    shimmed = run_shimmed(name, trace=tmp_path / "trace", **options)
+    assert shimmed.status == 0, shimmed.stderr
+    return Trace.load(tmp_path / "trace")
+
+
+def of_kind(trace, kind):
+    return [op for op in trace.ops if op.kind == kind]
+
+
+def all_unordered(trace, ops):
+    return not any(trace.ordered(a, b) or trace.ordered(b, a) for a, b in combinations(ops, 2))
+
+
+@pytest.mark.parametrize("mode", ["eager", "graph"])
+@pytest.mark.parametrize(
+    ("workload", "width"),
+    [("independent", 16), ("blocks", 4), ("entry_points", 8), ("bias_copies", 9), ("layers", 3)],
+)
+def test_independent_gemms_really_come_apart(tmp_path, workload, width, mode):
+    trace = traced(tmp_path, f"{workload}-{mode}")
+    assert all_unordered(trace, of_kind(trace, "gemm")[:width])
+
+
+@pytest.mark.parametrize("mode", ["eager", "graph"])
+def test_a_flag_sized_write_is_a_barrier(tmp_path, mode):
+    trace = traced(tmp_path, f"flag_write-{mode}")
+    assert trace.ordered(of_kind(trace, "gemm")[0], of_kind(trace, "memset")[0])
+
+
+def test_a_barrier_on_an_unrelated_stream_joins_nothing(tmp_path):
+    trace = traced(tmp_path, "unrelated_streams")
+    assert all_unordered(trace, of_kind(trace, "gemm"))
+
+
+def test_a_lane_workspace_has_the_programs_size(tmp_path):
+    gemms = of_kind(traced(tmp_path, "independent-eager"), "gemm")
+    assert {gemm.workspace_size for gemm in gemms} == {1 << 20}
+    assert len({gemm.workspace for gemm in gemms}) == 16
+
+
+def test_with_no_policy_eager_calls_are_left_alone_and_graphs_are_not():
+    eager = run_both("layers-eager", policy=None)
+    assert (eager.stats["gemms_rerouted"], eager.reasons()) == (0, {"eager": 16})
+    graph = run_both("layers-graph", policy=None)
+    weight_bytes = 16 * 1024 * 4
+    assert graph.reasons() == {"no_branch": 4}
+    assert {key: value for key, value in graph.stats.items() if isinstance(value, int)} == {
+        "version": 1,
+        "pid": graph.stats["pid"],
+        "gemms_seen": 16,
+        "gemms_rerouted": 12,
+        "lanes_used": 3,
+        "joins": 12,
+        "prefetches": 8,
+        "prefetch_bytes": 16 * weight_bytes,
+        "twins": 1,
+        "twin_replays": 2,
+    }
+
+
+def test_a_prefetch_starts_with_its_gap_and_nothing_in_the_graph_waits_for_it(tmp_path):
+    trace = traced(tmp_path, "layers-graph")
+    launch = of_kind(trace, "gemm")[0].launch
+    ops = [op for op in trace.ops if op.launch == launch]
+    gemms = [op for op in ops if op.kind == "gemm"]
+    (prefetch,) = [op for op in ops if op.kind == "prefetch" and op.ranges[0][0] == gemms[3].a]
+    assert all(trace.ordered(gemm, prefetch) for gemm in gemms[:3])
+    gap = [op for op in ops if op.kind == "blas"][2:4]
+    assert not any(trace.ordered(op, prefetch) for op in gap)
+    assert not any(trace.ordered(prefetch, op) for op in ops if op is not prefetch)
+
+
+def test_max_bytes_caps_each_gap(tmp_path):
+    trace = traced(tmp_path, "layers-graph", policy="[prefetch]\nmax_bytes = 48KiB\n")
+    sizes = {tuple(size for _, size in op.ranges) for op in of_kind(trace, "prefetch")}
+    assert sizes == {(16384,) * 3, (49152,)}
+
+
+@pytest.mark.parametrize(
+    ("name", "policy", "rerouted", "lanes", "reasons"),
+    [
+        ("independent-eager", "[pool]\nlanes = 5\n" + FORCE, 96, 5, {}),
+        ("independent-graph", "[pool]\nlanes = 1\n" + FORCE, 0, 0, {"no_branch": 48}),
+        ("independent-eager", "[pool]\nworkspace_budget = 0\n" + FORCE, 0, 0, {"no_lane": 96}),
+        ("independent_lt-eager", "[pool]\nworkspace_budget = 3MiB\n" + FORCE, 96, 3, {}),
+        ("layers-eager", "[rule]\nmode = graph\naction = reroute\n", 0, 0, {"eager": 16}),
+        ("layers-eager", "[rule]\nn = 5..64\naction = reroute\n", 0, 0, {"eager": 16}),
+        ("layers-graph", "[rule]\naction = inline\n", 0, 0, {"policy": 16}),
+        (
+            "entry_points-eager",
+            "[rule]\ndtype = f16\naction = inline\n" + FORCE,
+            26,
+            8,
+            {"policy": 6},
+        ),
+        ("high_priority", FORCE, 0, 0, {"stream": 4}),
+        ("aliases", FORCE, 2, 2, {"memory": 1}),
+        ("bad_arguments", FORCE, 5, 2, {"handle": 1, "arguments": 7}),
+        ("frees", FORCE, 16, 4, {}),
+        ("per_thread_symbols", FORCE, 12, 3, {}),
+        ("eager_beside_capture", FORCE, 6, 3, {"capture": 3}),
+    ],
+)
+def test_counts(name, policy, rerouted, lanes, reasons):
+    shimmed = run_both(name, policy=policy)
+    counts = (shimmed.stats["gemms_rerouted"], shimmed.stats["lanes_used"])
+    assert (counts, shimmed.reasons()) == ((rerouted, lanes), reasons)
+
+
+@pytest.mark.parametrize(
+    ("name", "policy", "twins", "replays", "reasons"),
+    [
+        ("layers-graph", "[rule]\naction = inline\nprefetch = off\n", 0, 0, {"nothing_to_gain": 1}),
+        ("layers-graph", "[pool]\nworkspace_budget = 0\n", 0, 0, {"budget": 1}),
+        ("graph_with_allocation", FORCE, 0, 0, {"cannot_clone": 1}),
+        ("graph_node_edit", FORCE, 0, 0, {"edited": 1}),
+        ("graph_exec_edit", FORCE, 1, 1, {"edited": 1}),
+        ("graph_update", FORCE, 5, 5, {"nothing_to_gain": 2}),
+        ("graph_update", None, 2, 2, {"nothing_to_gain": 1, "updated_too_often": 4}),
+        ("graph_sleep_and_wake", FORCE, 1, 2, {}),
+        ("graph_alias_later", FORCE, 1, 1, {}),
+        ("graph_with_fork", FORCE, 1, 1, {}),
+        ("graphs_at_once", FORCE, 2, 2, {}),
+        ("programmatic_launch", FORCE, 1, 1, {}),
+        ("device_reset", FORCE, 2, 2, {}),
+    ],
+)
+def test_twins(name, policy, twins, replays, reasons):
+    shimmed = run_both(name, policy=policy)
+    counts = (shimmed.stats["twins"], shimmed.stats["twin_replays"])
+    assert (counts, shimmed.reasons("graphs_left_plain")) == ((twins, replays), reasons)
+
+
+def test_a_full_card_is_left_to_the_program():
+    shimmed = run_both("full_card", env={"SIDESTREAM_SIM_MEMORY_MIB": "1024"})
+    assert (shimmed.stats["gemms_rerouted"], shimmed.stats["twins"]) == (0, 0)
+    assert shimmed.reasons()["no_lane"] >= 48
+
+
+def test_each_device_has_its_own_pool(tmp_path):
+    env = {"SIDESTREAM_SIM_DEVICES": "2"}
+    stats = run_both("every_device", env=env).stats
+    assert (stats["gemms_rerouted"], stats["lanes_used"]) == (8, 4)
+    trace = traced(tmp_path, "every_device", env=env)
+    assert all_unordered(trace, of_kind(trace, "gemm"))
