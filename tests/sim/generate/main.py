@@ -73,6 +73,7 @@ def error_names(names: dict[int, str]) -> str:
 
 def driver_exports(toolkit: Toolkit, source: str) -> list[str]:
     exports = set(toolkit.driver_prototypes) | {entry.symbol for entry in toolkit.entry_points}
+    exports.add("cuProfilerInitialize")  # from cudaProfiler.h, which not every toolkit has
     lines = ["#define __CUDA_API_VERSION_INTERNAL", '#include "driver/api.h"']
     defined = set()
     for model in find_models(source):
