@@ -153,11 +153,14 @@ void graph_with_allocation(void) {
     print_results("allocation", &rig);
 }
 
-/* Two graphs and eager work, each with a workspace of its own, and nothing to order them. */
-void graphs_at_once(void) {
+/* Two graphs and eager work, each with scratch of its own, and nothing to order them. */
+static void run_at_once(bool default_pools) {
     struct rig rigs[3];
     for (size_t i = 0; i < 3; i++) {
         rigs[i] = rig_on(new_stream(cudaStreamNonBlocking));
+        if (default_pools) {
+            CHECK(cublasSetStream(rigs[i].handle, rigs[i].stream));
+        }
     }
     cudaGraphExec_t first = instantiate(capture(&rigs[0], layers));
     cudaGraphExec_t second = instantiate(capture(&rigs[1], layers));
@@ -167,6 +170,14 @@ void graphs_at_once(void) {
     for (size_t i = 0; i < 3; i++) {
         print_results("at once", &rigs[i]);
     }
+}
+
+void graphs_at_once(void) {
+    run_at_once(false);
+}
+
+void graphs_at_once_default_pools(void) {
+    run_at_once(true);
 }
 
 void graph_then_larger_workspace(void) {

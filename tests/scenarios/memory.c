@@ -152,3 +152,23 @@ void full_card(void) {
     CHECK(cudaMalloc(&block, kept_free - (2 << 20)));
     print_results("full card", &rig);
 }
+
+static void create_lt_handle(const struct rig *rig) {
+    prepare_lt();
+    layers(rig);
+}
+
+/* There is no room for lane handles at first. The next chance to make some comes in a capture. */
+void room_only_later(void) {
+    size_t free_bytes = 0;
+    size_t total = 0;
+    void *block = NULL;
+    CHECK(cudaMemGetInfo(&free_bytes, &total));
+    CHECK(cudaMalloc(&block, free_bytes - (24 << 20)));
+    struct rig rig = rig_on(new_stream(cudaStreamNonBlocking));
+    CHECK(cudaFree(block));
+    CHECK(cudaGraphLaunch(instantiate(capture(&rig, create_lt_handle)), rig.stream));
+    CHECK(cudaDeviceSynchronize());
+    project_many(&rig, 3);
+    print_results("later", &rig);
+}

@@ -44,6 +44,7 @@
     X(graph_with_fork)                                                                             \
     X(graph_with_allocation)                                                                       \
     X(graphs_at_once)                                                                              \
+    X(graphs_at_once_default_pools)                                                                \
     X(graph_then_larger_workspace)                                                                 \
     X(graph_sleep_and_wake)                                                                        \
     X(graph_alias_later)                                                                           \
@@ -56,6 +57,8 @@
     X(stats_file_abuse)                                                                            \
     X(forked_children)                                                                             \
     X(programmatic_launch)                                                                         \
+    X(stalled_stream)                                                                              \
+    X(room_only_later)                                                                             \
     X(failed_capture)                                                                              \
     X(full_card)
 

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 
 static const size_t observed_bytes = sizeof(float) * 4 * RESULT_FLOATS;
@@ -82,6 +83,17 @@ static void *project_on_per_thread_stream(void *rig) {
     return NULL;
 }
 
+static void nothing(const struct rig *rig) {
+    (void)rig;
+}
+
+/* Beginning a capture joins every lane, and waits for nothing. */
+static void *open_and_close_a_capture(void *unused) {
+    struct rig rig = {.stream = new_stream(cudaStreamNonBlocking)};
+    CHECK(cudaGraphDestroy(capture(&rig, nothing)));
+    return unused;
+}
+
 /* The legacy stream also waits for another thread's per-thread stream. */
 void per_thread_order(void) {
     struct rig rig = rig_on(cudaStreamPerThread);
@@ -91,6 +103,12 @@ void per_thread_order(void) {
         CHECK(pthread_join(thread, NULL));
         print_device("legacy", rig.results, observed_bytes, NULL);
     }
+    pthread_t other;
+    project_many(&rig, 4);
+    CHECK(pthread_create(&other, NULL, open_and_close_a_capture, NULL));
+    CHECK(pthread_join(other, NULL));
+    print_results("joined by another thread", &rig);
+
     /* In a _ptsz call, NULL is the per-thread stream. */
     __typeof__(&cuStreamSynchronize) synchronize = NULL;
     CHECK(cudaGetDriverEntryPointByVersion("cuStreamSynchronize", (void **)&synchronize, 12000,
@@ -168,8 +186,7 @@ void every_device(void) {
         CHECK(cudaSetDevice(turn % count));
         project(&rigs[turn % count], (size_t)turn, (size_t)turn, 0);
     }
-    /* A free joins everything, and so also the legacy stream of a device that is not current. */
-    CHECK(cudaFree(rigs[count - 1].workspace));
+    open_and_close_a_capture(NULL);
     for (int32_t device = 0; device < count; device++) {
         CHECK(cudaSetDevice(device));
         print_results("device", &rigs[device]);
@@ -199,4 +216,25 @@ void eager_beside_capture(void) {
     print_results("captured", &captured);
     print_results("eager", &eager[0]);
     print_results("legacy", &eager[1]);
+}
+
+static void CUDART_CB wait_for_release(void *released) {
+    sem_wait(released);
+}
+
+/* Every lane is stuck behind the first stream, which moves only once the second has finished. */
+void stalled_stream(void) {
+    struct rig stalled = rig_on(new_stream(cudaStreamNonBlocking));
+    struct rig running = rig_on(new_stream(cudaStreamNonBlocking));
+    cudaEvent_t joined = NULL;
+    sem_t released;
+    CHECK(sem_init(&released, 0, 0));
+    CHECK(cudaEventCreate(&joined));
+    CHECK(cudaLaunchHostFunc(stalled.stream, wait_for_release, &released));
+    project_many(&stalled, 16);
+    CHECK(cudaEventRecord(joined, stalled.stream));
+    project_many(&running, 2);
+    print_results("running", &running);
+    CHECK(sem_post(&released));
+    print_results("stalled", &stalled);
 }

@@ -106,6 +106,7 @@ def test_max_bytes_caps_each_gap(tmp_path):
         ("high_priority", FORCE, 0, 0, {"stream": 4}),
         ("aliases", FORCE, 2, 2, {"memory": 1}),
         ("bad_arguments", FORCE, 5, 2, {"handle": 1, "arguments": 7}),
+        ("stalled_stream", FORCE, 16, 16, {"no_lane": 2}),
         ("frees", FORCE, 16, 4, {}),
         ("per_thread_symbols", FORCE, 12, 3, {}),
         ("eager_beside_capture", FORCE, 6, 3, {"capture": 3}),
@@ -153,3 +154,8 @@ def test_each_device_has_its_own_pool(tmp_path):
     assert (stats["gemms_rerouted"], stats["lanes_used"]) == (8, 4)
     trace = traced(tmp_path, "every_device", env=env)
     assert all_unordered(trace, of_kind(trace, "gemm"))
+
+
+def test_handles_are_made_at_the_next_safe_point_and_never_in_a_capture():
+    shimmed = run_both("room_only_later", env={"SIDESTREAM_SIM_MEMORY_MIB": "1024"})
+    assert (shimmed.stats["gemms_rerouted"], shimmed.reasons()["no_lane"]) == (3, 4)

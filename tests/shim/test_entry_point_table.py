@@ -5,10 +5,9 @@ import subprocess
 from functools import cache
 
 import pytest
+from generate import read_table
 from harness import ROOT, SHIM
 from toolkit import toolkit_path
-
-from generate import read_table
 
 TABLE = {entry.name: entry for entry in read_table(ROOT / "shim/intercept/entry_points.txt")}
 STREAM = re.compile(r"(CUstream|cudaStream_t) \w+$")
