@@ -77,11 +77,13 @@ def check(runner: Runner, steps: list[Step], out: Path) -> int:
     started = time.monotonic()
     results = Results(runner.simulated)
     results.save(out)
-    runner.deadline = started + BUILD_SECONDS
+    runner.deadline = started + runner.allow(BUILD_SECONDS)
     prepared = prepare(runner, results)
     for step in steps if prepared else []:
         now = time.monotonic()
-        runner.deadline = min(now + step.budget_seconds, started + TOTAL_SECONDS)
+        runner.deadline = min(
+            now + runner.allow(step.budget_seconds), started + runner.allow(TOTAL_SECONDS)
+        )
         runner.say(f"== {step.name} ({now - started:.0f} s so far)")
         take_step(step, runner, results, out)
     results.finished = True

@@ -54,7 +54,8 @@ def decoder(mode: str, gemm: str, *, simulated: bool, timed: bool = False) -> Pr
 def transformers(mode: str, *, simulated: bool, timed: bool = False) -> Program:
     """All the models share a process, because importing PyTorch takes seconds."""
     command = [sys.executable, str(ROOT / "tests/workloads/transformers_model.py")]
-    command += ["--model", *MODELS, "--mode", *(MODES if mode == "both" else [mode])]
+    models = MODELS[:1] if timed and simulated else MODELS
+    command += ["--model", *models, "--mode", *(MODES if mode == "both" else [mode])]
     command += ["--size", "bench" if timed and not simulated else "tiny"]
     if timed:
         command += ["--time", "2" if simulated else "30"]

@@ -23,6 +23,7 @@ from programs import BUILD, PLAIN, ROOT, Program, Variant
 
 LOGGED_CHARACTERS = 50_000
 SECONDS_TO_DIE = 3
+SIMULATOR_SLOWDOWN = 5
 LOG_LOCK = threading.Lock()
 OUT_OF_TIME = "not run: the time budget was spent"
 
@@ -98,6 +99,10 @@ class Runner:
     simulated: bool = False
     deadline: float = math.inf  # by time.monotonic
 
+    def allow(self, seconds: float) -> float:
+        """Limits are set for a GPU machine. A rehearsal may run on a small, busy one."""
+        return seconds * (SIMULATOR_SLOWDOWN if self.simulated else 1)
+
     def seconds_left(self) -> float:
         return self.deadline - time.monotonic()
 
@@ -112,7 +117,7 @@ class Runner:
     def execute(
         self, command: Sequence[str], limit_seconds: float, settings: dict[str, str] | None = None
     ) -> Run:
-        seconds = min(limit_seconds, self.seconds_left())
+        seconds = min(self.allow(limit_seconds), self.seconds_left())
         if seconds <= 0:
             return Run(failure=OUT_OF_TIME)
         started = time.monotonic()

@@ -19,7 +19,7 @@ def script():
             env=os.environ | {"CUDA_VISIBLE_DEVICES": ""} | settings,
             capture_output=True,
             text=True,
-            timeout=600,
+            timeout=2400,
         )
 
     return run

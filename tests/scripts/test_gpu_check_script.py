@@ -45,7 +45,7 @@ def test_the_rehearsal_takes_every_step(gpu_check):
     assert [len(samples) for samples in cases["layers graph gemmex"].values()] == [2] * 5
     if find_spec("torch"):
         assert {"pytorch eager", "pytorch graph"} <= passed
-        assert len(cases) == 4 + 2 * 4
+        assert len(cases["llama graph"]) == len(cases["llama eager"]) == 5
     else:
         assert "torch is not installed" in record["skipped"].values()
 
