@@ -40,15 +40,20 @@ static cublasStatus_t combine(cublasHandle_t handle, const char *name, struct co
     return launch(&kernel, handle->stream);
 }
 
+/* Scalars for 16-bit vectors are floats. */
+static cudaDataType scalar_type(cudaDataType vector_type) {
+    return vector_type == CUDA_R_64F ? CUDA_R_64F : CUDA_R_32F;
+}
+
 #define CALL const char *name, cudaDataType type, cublasHandle_t handle
 
 static cublasStatus_t scal(CALL, int n, const void *alpha, void *x, int incx) {
     HOLD(handle, false);
     REQUIRE(alpha, CUBLAS_STATUS_INVALID_VALUE);
     struct matrix vector = vector_of(x, type, incx > 0 ? n : 0, incx);
-    return combine(
-        handle, name,
-        (struct combination){handle_scalar(handle, alpha, type), zero, vector, vector, vector});
+    return combine(handle, name,
+                   (struct combination){handle_scalar(handle, alpha, scalar_type(type)), zero,
+                                        vector, vector, vector});
 }
 
 static cublasStatus_t axpy(CALL, int n, const void *alpha, const void *x, int incx, void *y,
@@ -57,8 +62,28 @@ static cublasStatus_t axpy(CALL, int n, const void *alpha, const void *x, int in
     REQUIRE(alpha, CUBLAS_STATUS_INVALID_VALUE);
     struct matrix out = vector_of(y, type, n, incy);
     return combine(handle, name,
-                   (struct combination){handle_scalar(handle, alpha, type), one,
+                   (struct combination){handle_scalar(handle, alpha, scalar_type(type)), one,
                                         vector_of(x, type, n, incx), out, out});
+}
+
+static bool types_agree(cudaDataType alpha, cudaDataType vector, cudaDataType execution) {
+    bool is_real = vector == CUDA_R_16F || vector == CUDA_R_16BF || vector == CUDA_R_32F ||
+                   vector == CUDA_R_64F;
+    return is_real && alpha == scalar_type(vector) && execution == alpha;
+}
+
+cublasStatus_t cublasScalEx(cublasHandle_t handle, int n, const void *alpha, cudaDataType alphaType,
+                            void *x, cudaDataType xType, int incx, cudaDataType executionType) {
+    REQUIRE(types_agree(alphaType, xType, executionType), CUBLAS_STATUS_NOT_SUPPORTED);
+    return scal(__func__, xType, handle, n, alpha, x, incx);
+}
+
+cublasStatus_t cublasAxpyEx(cublasHandle_t handle, int n, const void *alpha, cudaDataType alphaType,
+                            const void *x, cudaDataType xType, int incx, void *y,
+                            cudaDataType yType, int incy, cudaDataType executiontype) {
+    REQUIRE(xType == yType && types_agree(alphaType, xType, executiontype),
+            CUBLAS_STATUS_NOT_SUPPORTED);
+    return axpy(__func__, xType, handle, n, alpha, x, incx, y, incy);
 }
 
 static cublasStatus_t copy(CALL, int n, const void *x, int incx, void *y, int incy) {
