@@ -91,27 +91,30 @@ static void add_handles(struct pool *pool, struct handle_set *set, uint32_t quar
 }
 
 /* Only this module changes a pool's handle sets, so it may read them without the pool's lock. */
+static void stock(struct pool *pool, bool synchronized) {
+    pthread_mutex_lock(&pool->lock);
+    pool->short_of_memory = false;
+    pthread_mutex_unlock(&pool->lock);
+    if (!pool->tried_prefetch_kernel && process_policy()->prefetch_max_bytes != 0) {
+        pool->tried_prefetch_kernel = true;
+        pool->prefetch_kernel = prefetch_kernel_load();
+    }
+    for (struct handle_set *set = pool->stand_ins.handle_sets; set != NULL; set = set->next) {
+        bool needs_more = synchronized && handles_rely_on_default_pool(set->library, pool->context);
+        add_handles(pool, set, needs_more ? QUARTERS_FOR_DEFAULT_POOLS : QUARTERS_AT_FIRST);
+    }
+}
+
 static void prepare(struct pool *pool, const struct library *created_by, bool synchronized) {
     if (pool == NULL) {
         return;
     }
     pthread_mutex_lock(&lock);
-    if (captures_open == 0) {
-        pthread_mutex_lock(&pool->lock);
-        pool->short_of_memory = false;
-        pthread_mutex_unlock(&pool->lock);
-        if (!pool->tried_prefetch_kernel && process_policy()->prefetch_max_bytes != 0) {
-            pool->tried_prefetch_kernel = true;
-            pool->prefetch_kernel = prefetch_kernel_load();
-        }
-    }
     if (created_by != NULL) {
         add_handle_set(pool, created_by);
     }
-    for (struct handle_set *set = pool->stand_ins.handle_sets; set != NULL && captures_open == 0;
-         set = set->next) {
-        bool needs_more = synchronized && handles_rely_on_default_pool(set->library, pool->context);
-        add_handles(pool, set, needs_more ? QUARTERS_FOR_DEFAULT_POOLS : QUARTERS_AT_FIRST);
+    if (captures_open == 0) {
+        stock(pool, synchronized);
     }
     pthread_mutex_unlock(&lock);
 }
