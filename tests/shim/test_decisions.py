@@ -107,6 +107,8 @@ def test_max_bytes_caps_each_gap(tmp_path):
         ("aliases", FORCE, 2, 2, {"memory": 1}),
         ("bad_arguments", FORCE, 5, 2, {"handle": 1, "arguments": 7}),
         ("stalled_stream", FORCE, 16, 16, {"no_lane": 2}),
+        # Each graph keeps two lanes' default pools to itself, beside the program's own lane.
+        ("graphs_at_once_default_pools", FORCE, 20, 5, {"no_branch": 4}),
         ("frees", FORCE, 16, 4, {}),
         ("per_thread_symbols", FORCE, 12, 3, {}),
         ("eager_beside_capture", FORCE, 6, 3, {"capture": 3}),

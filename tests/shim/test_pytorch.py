@@ -95,6 +95,18 @@ def test_every_weight_gemm_in_a_graph_has_a_prefetch_that_can_come_first(pair):
         assert not trace.ordered(kernels_before[-1], prefetch)
 
 
+def test_qwen2_with_bias_copies_in_place_of_the_epilogue(tmp_path):
+    env = {"DISABLE_ADDMM_CUDA_LT": "1"}
+    run_model("qwen2", "eager", "graph", env=env, trace=tmp_path / "plain")
+    shimmed = run_model(
+        "qwen2", "eager", "graph", env=env, preload=[SHIM], policy=FORCE, trace=tmp_path / "shim"
+    )
+    pair = Pair("qwen2", Trace.load(tmp_path / "plain"), Trace.load(tmp_path / "shim"), shimmed)
+    assert sum(op.kind == "copy" and op.launch == 1 for op in pair.plain.ops) >= 3 * LAYERS
+    test_no_ordering_is_lost(pair)
+    test_q_k_and_v_are_unordered_eagerly_and_in_graphs(pair)
+
+
 def test_with_prefetch_off_gpt2_gets_no_twin():
     policy = "[rule]\naction = reroute\nprefetch = off\n"
     shimmed = run_model("gpt2", "graph", preload=[SHIM], policy=policy)
