@@ -1,3 +1,4 @@
+add_subdirectory(sim)
 add_subdirectory(policy)
 add_subdirectory(interception)
 
