@@ -16,13 +16,22 @@ target_link_libraries(lt_test PRIVATE sidestream_schedule deps::cmocka deps::uth
 add_test(NAME lt COMMAND lt_test)
 
 add_library(scenario_kit STATIC scenarios/kit.c)
-target_link_libraries(scenario_kit PUBLIC cuda::cudart cuda::cublas)
+target_link_libraries(scenario_kit PUBLIC cuda::headers)
 
-add_executable(scenarios
+add_library(scenario_objects OBJECT
   scenarios/gemms.c scenarios/graphs.c scenarios/kernels.c scenarios/lt.c scenarios/main.c
   scenarios/memory.c scenarios/per_thread.c scenarios/processes.c scenarios/random_calls.c
   scenarios/streams.c scenarios/transfers.c)
-target_link_libraries(scenarios PRIVATE scenario_kit cuda::cublasLt Threads::Threads)
+target_link_libraries(scenario_objects PUBLIC cuda::headers Threads::Threads)
+
+add_executable(scenarios)
+target_link_libraries(scenarios PRIVATE scenario_objects scenario_kit cuda::cudart cuda::cublas
+                                        cuda::cublasLt)
+
+# Under CUDA 12's sonames and symbol versions. Only for scenarios whose calls 13 did not change.
+add_executable(scenarios_cuda12)
+target_link_libraries(scenarios_cuda12 PRIVATE scenario_objects scenario_kit sim_cudart12
+                                               sim_cublas12 sim_cublasLt12)
 
 add_library(sidestream_mutant SHARED mutants/mutants.c)
 target_link_libraries(sidestream_mutant PRIVATE sidestream_objects)

@@ -7,6 +7,17 @@
 
 #include <cublasLt.h>
 
+/* The first CUDA 13 toolkits lack these, but the program may bring a cuBLAS that has them. */
+#if CUBLAS_VERSION < 130100
+#define cudaEmulationSpecialValuesSupport int
+#define cudaEmulationMantissaControl int
+cublasStatus_t cublasSetEmulationSpecialValuesSupport(cublasHandle_t, int);
+cublasStatus_t cublasSetFixedPointEmulationMantissaControl(cublasHandle_t, int);
+cublasStatus_t cublasSetFixedPointEmulationMaxMantissaBitCount(cublasHandle_t, int);
+cublasStatus_t cublasSetFixedPointEmulationMantissaBitOffset(cublasHandle_t, int);
+cublasStatus_t cublasSetFixedPointEmulationMantissaBitCountPointer(cublasHandle_t, int *);
+#endif
+
 #define BLAS_FUNCTIONS(X)                                                                          \
     X(cublasCreate_v2)                                                                             \
     X(cublasSetStream_v2)                                                                          \

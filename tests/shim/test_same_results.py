@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from harness import FORCE, SCENARIOS, SIM, assert_same, run_plain, run_shimmed
+from harness import FORCE, SCENARIOS, SHIM, SIM, assert_same, run, run_plain, run_shimmed
 from simtrace import Trace, compare
 
 NAMES = subprocess.check_output([SIM, SCENARIOS, "--list"], text=True).split()
@@ -38,6 +38,14 @@ def test_random_programs(mode):
         shimmed = run_shimmed(f"random_calls-{mode}", seed, policy=policy, seed=seed)
         assert_same(shimmed, run_plain(f"random_calls-{mode}", seed))
         assert shimmed.stats["gemms_rerouted"] > 40
+
+
+@pytest.mark.parametrize("name", ["handle_state-eager", "lt_operands-graph", "layers-graph"])
+def test_a_cuda_12_program(name):
+    command = [f"{SCENARIOS}_cuda12", name]
+    shimmed = run(command, preload=[SHIM], policy=FORCE)
+    assert_same(shimmed, run(command))
+    assert shimmed.stats["gemms_rerouted"] == run_shimmed(name).stats["gemms_rerouted"] > 0
 
 
 def test_a_failed_capture_leaves_nothing_behind():

@@ -144,7 +144,7 @@ SETTING(AtomicsMode, cublasAtomicsMode_t, tuning.atomics_mode, value <= CUBLAS_A
 SETTING(SmCountTarget, int, tuning.sm_target, value >= 0)
 SETTING(EmulationStrategy, cublasEmulationStrategy_t, tuning.emulation_strategy,
         value <= CUBLAS_EMULATION_STRATEGY_EAGER)
-#if SIM_MAJOR >= 13 && CUBLAS_VERSION >= 130100
+#if CUBLAS_VERSION >= 130100
 SETTING(EmulationSpecialValuesSupport, cudaEmulationSpecialValuesSupport, tuning.special_values,
         true)
 SETTING(FixedPointEmulationMantissaControl, cudaEmulationMantissaControl, tuning.mantissa_control,
