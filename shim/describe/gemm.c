@@ -1,5 +1,9 @@
 #include "shim/describe/gemm.h"
 
+#include "shim/process/log.h"
+
+#include <inttypes.h>
+
 int64_t data_type_size(cudaDataType type) {
     switch (type) {
     case CUDA_R_8I:
@@ -54,6 +58,12 @@ enum stat_counter gemm_add_matrix(struct gemm *gemm, enum access access, struct 
         !__builtin_mul_overflow(matrix.batch_stride, size, &batch.stride) &&
         footprint_add(&gemm->footprint, access, (uintptr_t)matrix.address, width, columns, batch);
     return sound ? STAT_NONE : STAT_INLINE_ARGUMENTS;
+}
+
+void gemm_log_lane(const struct gemm *gemm, uint32_t lane) {
+    log_message(LOG_DEBUG, "%s GEMM m=%" PRIu64 " n=%" PRIu64 " k=%" PRIu64 " on lane %u",
+                gemm->shape.mode == POLICY_MODE_GRAPH ? "captured" : "eager", gemm->shape.m,
+                gemm->shape.n, gemm->shape.k, lane);
 }
 
 enum stat_counter gemm_add_scalars(struct gemm *gemm, const void *alpha, const void *beta,

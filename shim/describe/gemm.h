@@ -48,6 +48,9 @@ enum policy_dtype data_type_for_policy(cudaDataType type);
 /* Returns STAT_NONE, or why the GEMM must stay inline. */
 enum stat_counter gemm_add_matrix(struct gemm *gemm, enum access access, struct matrix matrix);
 
+/* A line at the debug level: the shape, for writing rules, and the lane. */
+void gemm_log_lane(const struct gemm *gemm, uint32_t lane);
+
 /* Adds alpha and beta, for when they lie in device memory. */
 enum stat_counter gemm_add_scalars(struct gemm *gemm, const void *alpha, const void *beta,
                                    int64_t size);

@@ -117,6 +117,7 @@ cublasStatus_t note_gemm(const struct capture_point *point, const struct gemm *g
     if (status == CUBLAS_STATUS_SUCCESS &&
         add_scratch(&note, &stand_in.scratch, note.lane == OWN_LANE)) {
         keep(point, &note);
+        gemm_log_lane(gemm, note.lane);
     }
     count(notes, (enum stat_counter)note.inline_reason);
     return status;

@@ -113,6 +113,7 @@ static enum stat_counter reroute(struct home *home, const struct gemm *gemm,
     if (!issued) {
         return STAT_INLINE_NO_LANE;
     }
+    gemm_log_lane(gemm, index);
     stats_note_lanes(lane_bit(index));
     return STAT_GEMMS_REROUTED;
 }

@@ -95,3 +95,9 @@ def test_the_shim_exports_the_table_and_the_loader_doors_and_needs_only_libc():
     dynamic = subprocess.check_output(["readelf", "-d", SHIM], text=True)
     for needed in re.findall(r"NEEDED.*\[(.*)\]", dynamic):
         assert re.match(r"libc\.|libdl\.|libpthread\.|ld-linux", needed)
+
+
+def test_the_shim_embeds_both_prefetch_instructions():
+    library = SHIM.read_bytes()
+    assert b"cp.async.bulk.prefetch.L2.global" in library
+    assert b"\tprefetch.global.L2" in library
