@@ -106,7 +106,7 @@ static bool collect_claims(struct twin *twin, const struct notes *notes, const s
 
 static bool book(struct twin *twin, uint64_t cost) {
     pthread_mutex_lock(&twin->pool->lock);
-    twin->cost = pool_spend(twin->pool, cost) ? cost : 0;
+    twin->cost = pool_spend(twin->pool, cost, FOR_TWIN) ? cost : 0;
     pthread_mutex_unlock(&twin->pool->lock);
     return twin->cost != 0;
 }

@@ -7,6 +7,7 @@
 
 enum {
     RESERVE_FRACTION = 32, /* of the device's memory stays free */
+    TWINS_FRACTION = 32,   /* of the budget is for twins alone */
     ASSUMED_BYTES_PER_MICROSECOND = 1000000,
 };
 
@@ -118,9 +119,14 @@ uint64_t pool_free_memory(void) {
     return free_bytes - total / RESERVE_FRACTION;
 }
 
-bool pool_spend(struct pool *pool, uint64_t bytes) {
+bool pool_has_budget(const struct pool *pool, uint64_t bytes, enum purpose purpose) {
     uint64_t budget = process_policy()->workspace_budget;
-    if (pool->short_of_memory || bytes > budget || pool->spent > budget - bytes) {
+    budget -= purpose == FOR_TWIN ? 0 : budget / TWINS_FRACTION;
+    return bytes <= budget && pool->spent <= budget - bytes;
+}
+
+bool pool_spend(struct pool *pool, uint64_t bytes, enum purpose purpose) {
+    if (pool->short_of_memory || !pool_has_budget(pool, bytes, purpose)) {
         return false;
     }
     if (pool_free_memory() < bytes) {

@@ -46,9 +46,19 @@ struct pool *pool_current(void);
 /* For when the context goes. Its CUDA objects go with it, so this makes no CUDA call. */
 void pool_drop(struct pool *pool);
 
-/* Books device memory, if the budget has it and the device keeps a reserve free for the program.
- * Call these with the pool's lock held and its context current. */
-bool pool_spend(struct pool *pool, uint64_t bytes);
+/* Stand-ins leave a share of the budget, since a capture's are of no use without its twin. */
+enum purpose {
+    FOR_STAND_IN,
+    FOR_TWIN,
+};
+
+/* These two need the pool's lock. */
+bool pool_has_budget(const struct pool *pool, uint64_t bytes, enum purpose purpose);
+
+/* Books device memory, if the budget and the device both have it. The context must be current. */
+bool pool_spend(struct pool *pool, uint64_t bytes, enum purpose purpose);
+
+/* On the current device, beyond the reserve that stays free for the program. */
 uint64_t pool_free_memory(void);
 
 #endif

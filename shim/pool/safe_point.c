@@ -36,8 +36,9 @@ static void add_handle_set(struct pool *pool, const struct library *library) {
     while (set != NULL && set->library != library) {
         set = set->next;
     }
-    if (set != NULL || api->cublasCreate_v2 == NULL || api->cublasSetStream_v2 == NULL ||
-        api->cublasSetWorkspace_v2 == NULL || (set = calloc(1, sizeof *set)) == NULL) {
+    if (set != NULL || api->cublasCreate_v2 == NULL || api->cublasDestroy_v2 == NULL ||
+        api->cublasSetStream_v2 == NULL || api->cublasSetWorkspace_v2 == NULL ||
+        (set = calloc(1, sizeof *set)) == NULL) {
         return;
     }
     set->library = library;
@@ -48,33 +49,41 @@ static void add_handle_set(struct pool *pool, const struct library *library) {
     pthread_mutex_unlock(&pool->lock);
 }
 
-/* cuBLAS does not say what a handle costs, so we book what the last one took, and then measure. */
-static bool add_handle(struct pool *pool, struct handle_set *set) {
-    uint64_t booked = set->cost;
-    pthread_mutex_lock(&pool->lock);
-    bool affordable = pool_spend(pool, booked);
-    pthread_mutex_unlock(&pool->lock);
-    if (!affordable) {
+/* Makes a handle and learns its cost, which cuBLAS does not tell. */
+static bool make_handle(struct handle_set *set, struct lane_handle *lane) {
+    uint64_t free_before = pool_free_memory();
+    if (free_before < set->cost ||
+        set->library->blas.cublasCreate_v2(&lane->handle) != CUBLAS_STATUS_SUCCESS) {
         return false;
     }
+    uint64_t free_after = pool_free_memory();
+    set->cost =
+        free_before > free_after + LEAST_HANDLE_COST ? free_before - free_after : LEAST_HANDLE_COST;
+    return true;
+}
+
+static bool add_handle(struct pool *pool, struct handle_set *set) {
     struct lane_handle *lane = &set->lane[set->count];
     const struct blas_api *api = &set->library->blas;
-    uint64_t free_before = pool_free_memory();
-    bool made = api->cublasCreate_v2(&lane->handle) == CUBLAS_STATUS_SUCCESS &&
-                blas_read_settings(api, lane->handle, lane->settings);
-    uint64_t free_after = pool_free_memory();
-    pthread_mutex_init(&lane->lock, NULL);
-
     pthread_mutex_lock(&pool->lock);
-    pool->spent -= booked;
-    if (made) {
-        set->cost = free_before > free_after + LEAST_HANDLE_COST ? free_before - free_after
-                                                                 : LEAST_HANDLE_COST;
+    bool likely_affordable = pool_has_budget(pool, set->cost, FOR_STAND_IN);
+    pthread_mutex_unlock(&pool->lock);
+    if (!likely_affordable || !make_handle(set, lane)) {
+        return false;
+    }
+    bool usable = blas_read_settings(api, lane->handle, lane->settings);
+    pthread_mutex_init(&lane->lock, NULL);
+    pthread_mutex_lock(&pool->lock);
+    bool kept = usable && pool_has_budget(pool, set->cost, FOR_STAND_IN);
+    if (kept) {
         pool->spent += set->cost;
         set->count++;
     }
     pthread_mutex_unlock(&pool->lock);
-    return made;
+    if (!kept) {
+        api->cublasDestroy_v2(lane->handle);
+    }
+    return kept;
 }
 
 static void add_handles(struct pool *pool, struct handle_set *set, uint32_t quarters) {

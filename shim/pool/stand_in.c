@@ -1,6 +1,6 @@
 #include "shim/pool/stand_in.h"
 
-#include "shim/pool/pool.h"
+#include "shim/pool/home.h"
 #include "shim/real/driver.h"
 
 #define SEVERAL_USERS UINT64_MAX
@@ -15,7 +15,7 @@ static bool provide_workspace(struct pool *pool, struct workspace *workspace, ui
         return true;
     }
     uint64_t rounded = (size + WORKSPACE_GRANULE - 1) / WORKSPACE_GRANULE * WORKSPACE_GRANULE;
-    if (!pool_spend(pool, rounded)) {
+    if (!pool_spend(pool, rounded, FOR_STAND_IN)) {
         return false;
     }
     RELAX_CAPTURE_MODE();
@@ -27,6 +27,28 @@ static bool provide_workspace(struct pool *pool, struct workspace *workspace, ui
     }
     *workspace = (struct workspace){address, rounded};
     return true;
+}
+
+/* Graphs gain more than eager calls, whose warm-up may have spent the budget. The first lane keeps
+ * its own. */
+static bool take_from_idle_lane(struct pool *pool, struct workspace *workspace, uint64_t size) {
+    for (uint32_t index = LANE_COUNT - 1; index > 0; index--) {
+        struct workspace *eager = &pool->stand_ins.eager[index];
+        struct home *owner = pool->lanes[index].home;
+        if (eager->size < size || pthread_mutex_trylock(&owner->lock) != 0) {
+            continue;
+        }
+        bool idle = lane_is_idle(&pool->lanes[index]);
+        if (idle) {
+            *workspace = *eager;
+            *eager = (struct workspace){0};
+        }
+        pthread_mutex_unlock(&owner->lock);
+        if (idle) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static struct workspace *captured_workspace(struct stand_ins *stand_ins, uint64_t original,
@@ -97,7 +119,9 @@ static bool provide(struct pool *pool, uint32_t lane, const struct gemm *gemm, b
         struct workspace *workspace =
             in_graph ? captured_workspace(&pool->stand_ins, gemm->scratch.address, lane)
                      : &pool->stand_ins.eager[lane];
-        if (workspace == NULL || !provide_workspace(pool, workspace, gemm->scratch.size)) {
+        uint64_t size = gemm->scratch.size;
+        if (workspace == NULL || !(provide_workspace(pool, workspace, size) ||
+                                   (in_graph && take_from_idle_lane(pool, workspace, size)))) {
             return false;
         }
         stand_in->scratch.address = workspace->address;

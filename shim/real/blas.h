@@ -20,6 +20,7 @@ cublasStatus_t cublasSetFixedPointEmulationMantissaBitCountPointer(cublasHandle_
 
 #define BLAS_FUNCTIONS(X)                                                                          \
     X(cublasCreate_v2)                                                                             \
+    X(cublasDestroy_v2)                                                                            \
     X(cublasSetStream_v2)                                                                          \
     X(cublasSetWorkspace_v2)                                                                       \
     X(cublasLtMatmulDescGetAttribute)                                                              \

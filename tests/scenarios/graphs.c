@@ -210,3 +210,16 @@ void failed_capture(void) {
     project_many(&legacy, 3);
     print_results("legacy", &legacy);
 }
+
+/* The first capture comes while the warm-up may still be running, and the second after it. */
+void graph_after_warm_up(void) {
+    struct rig rig = rig_on(new_stream(cudaStreamNonBlocking));
+    struct rig other = rig_on(new_stream(cudaStreamNonBlocking));
+    independent(&rig);
+    CHECK(cudaGraphLaunch(instantiate(capture(&other, independent)), other.stream));
+    CHECK(cudaDeviceSynchronize());
+    CHECK(cudaGraphLaunch(instantiate(capture(&other, layers)), other.stream));
+    independent(&rig);
+    print_results("graph", &other);
+    print_results("eager", &rig);
+}

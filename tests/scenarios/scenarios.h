@@ -45,6 +45,7 @@
     X(graph_with_allocation)                                                                       \
     X(graphs_at_once)                                                                              \
     X(graphs_at_once_default_pools)                                                                \
+    X(graph_after_warm_up)                                                                         \
     X(graph_then_larger_workspace)                                                                 \
     X(graph_sleep_and_wake)                                                                        \
     X(graph_alias_later)                                                                           \

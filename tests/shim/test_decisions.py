@@ -92,7 +92,8 @@ def test_max_bytes_caps_each_gap(tmp_path):
         ("independent-eager", "[pool]\nlanes = 5\n" + FORCE, 96, 5, {}),
         ("independent-graph", "[pool]\nlanes = 1\n" + FORCE, 0, 0, {"no_branch": 48}),
         ("independent-eager", "[pool]\nworkspace_budget = 0\n" + FORCE, 0, 0, {"no_lane": 96}),
-        ("independent_lt-eager", "[pool]\nworkspace_budget = 3MiB\n" + FORCE, 96, 3, {}),
+        # A handle turns out to cost 4 MiB, and is given back.
+        ("independent_lt-eager", "[pool]\nworkspace_budget = 4MiB\n" + FORCE, 96, 3, {}),
         ("layers-eager", "[rule]\nmode = graph\naction = reroute\n", 0, 0, {"eager": 16}),
         ("layers-eager", "[rule]\nn = 5..64\naction = reroute\n", 0, 0, {"eager": 16}),
         ("layers-graph", "[rule]\naction = inline\n", 0, 0, {"policy": 16}),
@@ -125,6 +126,7 @@ def test_counts(name, policy, rerouted, lanes, reasons):
     [
         ("layers-graph", "[rule]\naction = inline\nprefetch = off\n", 0, 0, {"nothing_to_gain": 1}),
         ("layers-graph", "[pool]\nworkspace_budget = 0\n", 0, 0, {"budget": 1}),
+        ("independent_lt-graph", "[pool]\nworkspace_budget = 14MiB\n", 1, 2, {}),
         ("graph_with_allocation", FORCE, 0, 0, {"cannot_clone": 1}),
         ("graph_node_edit", FORCE, 0, 0, {"edited": 1}),
         ("graph_exec_edit", FORCE, 1, 1, {"edited": 1}),
@@ -161,3 +163,14 @@ def test_each_device_has_its_own_pool(tmp_path):
 def test_handles_are_made_at_the_next_safe_point_and_never_in_a_capture():
     shimmed = run_both("room_only_later", env={"SIDESTREAM_SIM_MEMORY_MIB": "1024"})
     assert (shimmed.stats["gemms_rerouted"], shimmed.reasons()["no_lane"]) == (3, 4)
+
+
+def test_a_capture_takes_over_the_workspaces_of_idle_lanes(tmp_path):
+    policy = "[pool]\nworkspace_budget = 16MiB\n" + FORCE
+    shimmed = run_both("graph_after_warm_up", policy=policy)
+    assert shimmed.stats["gemms_rerouted"] >= 48 + 6 + 48
+    trace = traced(tmp_path, "graph_after_warm_up", policy=policy)
+    gemms = of_kind(trace, "gemm")
+    warm_up, q_k_v = gemms[:48], gemms[96:99]
+    assert all_unordered(trace, q_k_v)
+    assert {op.workspace for op in q_k_v[1:]} < {op.workspace for op in warm_up}

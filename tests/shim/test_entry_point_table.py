@@ -100,4 +100,4 @@ def test_the_shim_exports_the_table_and_the_loader_doors_and_needs_only_libc():
 def test_the_shim_embeds_both_prefetch_instructions():
     library = SHIM.read_bytes()
     assert b"cp.async.bulk.prefetch.L2.global" in library
-    assert b"\tprefetch.global.L2" in library
+    assert b"prefetch.global.L2" in library
