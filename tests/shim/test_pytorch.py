@@ -114,8 +114,10 @@ def test_with_prefetch_off_gpt2_gets_no_twin():
     assert shimmed.reasons("graphs_left_plain") == {"nothing_to_gain": 1}
 
 
-def test_with_no_policy_only_the_graph_changes():
-    shimmed = run_model("llama", "graph", preload=[SHIM])
+@pytest.mark.parametrize("allocator", ["expandable_segments:False", "expandable_segments:True"])
+def test_with_no_policy_only_the_graph_changes(allocator):
+    env = {"PYTORCH_CUDA_ALLOC_CONF": allocator}
+    shimmed = run_model("llama", "graph", preload=[SHIM], env=env)
     assert shimmed.stats["gemms_rerouted"] == 3 * LAYERS * REPLAYS
     assert shimmed.stats["prefetches"] > 0
     assert shimmed.reasons().keys() == {"eager", "no_branch"}
