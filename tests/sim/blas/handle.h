@@ -49,6 +49,9 @@ void use_end(const struct use *use);
     __attribute__((cleanup(use_end))) const struct use use = use_begin(handle, changes_it);        \
     TRY(use.status)
 
+/* The first parameters of a function that serves both the S and the D form of a call. */
+#define CALL const char *name, cudaDataType type, cublasHandle_t handle
+
 struct scalar handle_scalar(cublasHandle_t handle, const void *pointer, cudaDataType type);
 
 /* The current stream's part of the default workspace. */

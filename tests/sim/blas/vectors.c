@@ -1,4 +1,4 @@
-/* The everyday calls that are not GEMMs: scal, axpy, copy, geam, gemv and dot. */
+/* Sums and moves of vectors and matrices: scal, axpy, copy, swap, geam and gemv. */
 #include "blas/handle.h"
 
 /* out = alpha a + beta b */
@@ -45,8 +45,6 @@ static cudaDataType scalar_type(cudaDataType vector_type) {
     return vector_type == CUDA_R_64F ? CUDA_R_64F : CUDA_R_32F;
 }
 
-#define CALL const char *name, cudaDataType type, cublasHandle_t handle
-
 static cublasStatus_t scal(CALL, int n, const void *alpha, void *x, int incx) {
     HOLD(handle, false);
     REQUIRE(alpha, CUBLAS_STATUS_INVALID_VALUE);
@@ -91,6 +89,29 @@ static cublasStatus_t copy(CALL, int n, const void *x, int incx, void *y, int in
     struct matrix out = vector_of(y, type, n, incy);
     return combine(handle, name,
                    (struct combination){one, zero, vector_of(x, type, n, incx), out, out});
+}
+
+static void run_swap(const void *payload, host_view_fn *view) {
+    const struct matrix *pair = payload;
+    struct matrix x = matrix_on_host(pair[0], 0, view), y = matrix_on_host(pair[1], 0, view);
+    for (int64_t i = 0; i < x.rows; i++) {
+        double kept = matrix_get(&x, i, 0);
+        matrix_set(&x, i, 0, matrix_get(&y, i, 0));
+        matrix_set(&y, i, 0, kept);
+    }
+}
+
+static cublasStatus_t swap(CALL, int n, void *x, int incx, void *y, int incy) {
+    HOLD(handle, false);
+    if (n <= 0) {
+        return CUBLAS_STATUS_SUCCESS;
+    }
+    struct matrix pair[] = {vector_of(x, type, n, incx), vector_of(y, type, n, incy)};
+    struct native_kernel kernel = kernel_for_call("blas", name, pair, sizeof pair);
+    kernel.run = run_swap;
+    touch_matrix(&kernel, pair[0], 1, ACCESS_WRITE);
+    touch_matrix(&kernel, pair[1], 1, ACCESS_WRITE);
+    return launch(&kernel, handle->stream);
 }
 
 static cublasStatus_t describe(struct matrix *matrix, const void *pointer, cudaDataType type,
@@ -140,35 +161,6 @@ static cublasStatus_t gemv(CALL, cublasOperation_t transpose, int m, int n, cons
     return columns ? gemm_launch(&gemm, handle->stream) : CUBLAS_STATUS_SUCCESS;
 }
 
-static cublasStatus_t dot(CALL, int n, const void *x, int incx, const void *y, int incy,
-                          void *result) {
-    HOLD(handle, false);
-    REQUIRE(result, CUBLAS_STATUS_INVALID_VALUE);
-    int length = n > 0 ? n : 0;
-    struct gemm gemm = {.kind = "blas",
-                        .name = name,
-                        .a = transposed(vector_of(x, type, length, incx)),
-                        .b = vector_of(y, type, length, incy),
-                        .batches = 1,
-                        .alpha = one,
-                        .beta = zero,
-                        .compute = type};
-    handle_plan(handle, &gemm);
-    gemm.algorithm.tf32 = false;
-    bool to_host = handle->pointer_mode == CUBLAS_POINTER_MODE_HOST;
-    if (to_host) {
-        /* The result waits in the default workspace for its copy to the host. */
-        gemm.workspace_bytes = 0;
-    }
-    CUdeviceptr target = to_host ? handle_slot(handle) : (CUdeviceptr)result;
-    gemm.c = gemm.d = vector_of((const void *)target, type, 1, 1);
-    TRY(gemm_launch(&gemm, handle->stream));
-    bool failed = to_host && (driver()->cuMemcpyDtoHAsync(result, target, type_bytes(type),
-                                                          handle->stream) != CUDA_SUCCESS ||
-                              driver()->cuStreamSynchronize(handle->stream) != CUDA_SUCCESS);
-    return failed ? CUBLAS_STATUS_EXECUTION_FAILED : CUBLAS_STATUS_SUCCESS;
-}
-
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define TYPED_CALLS(letter, element, type)                                                         \
     cublasStatus_t cublas##letter##scal_v2(cublasHandle_t handle, int n, const element *alpha,     \
@@ -183,9 +175,9 @@ static cublasStatus_t dot(CALL, int n, const void *x, int incx, const void *y, i
                                            int incx, element *y, int incy) {                       \
         return copy(__func__, type, handle, n, x, incx, y, incy);                                  \
     }                                                                                              \
-    cublasStatus_t cublas##letter##dot_v2(cublasHandle_t handle, int n, const element *x,          \
-                                          int incx, const element *y, int incy, element *result) { \
-        return dot(__func__, type, handle, n, x, incx, y, incy, result);                           \
+    cublasStatus_t cublas##letter##swap_v2(cublasHandle_t handle, int n, element *x, int incx,     \
+                                           element *y, int incy) {                                 \
+        return swap(__func__, type, handle, n, x, incx, y, incy);                                  \
     }                                                                                              \
     cublasStatus_t cublas##letter##gemv_v2(cublasHandle_t handle, cublasOperation_t transpose,     \
                                            int m, int n, const element *alpha, const element *a,   \

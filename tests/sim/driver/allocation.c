@@ -2,7 +2,6 @@
 #include "driver/capture.h"
 #include "driver/context.h"
 #include "driver/memory.h"
-#include "driver/stream.h"
 
 static CUresult allocate_in_context(enum memory_kind kind, size_t bytes, CUdeviceptr *address) {
     CUcontext context;
@@ -35,6 +34,7 @@ CUresult model_cuMemHostAlloc(void **pointer, size_t bytes, unsigned int flags) 
     REQUIRE(pointer && flags < 2 * CU_MEMHOSTALLOC_WRITECOMBINED, CUDA_ERROR_INVALID_VALUE);
     if (bytes) {
         TRY(allocate_in_context(MEMORY_PINNED, bytes, &address));
+        mapping_at(address)->host_flags = flags;
     }
     *pointer = (void *)address;
     return CUDA_SUCCESS;
@@ -42,6 +42,13 @@ CUresult model_cuMemHostAlloc(void **pointer, size_t bytes, unsigned int flags) 
 
 CUresult model_cuMemAllocHost_v2(void **pointer, size_t bytes) {
     return model_cuMemHostAlloc(pointer, bytes, 0);
+}
+
+CUresult model_cuMemHostGetFlags(unsigned int *flags, void *pointer) {
+    const struct mapping *mapping = mapping_at((uint64_t)pointer);
+    REQUIRE(flags && mapping && mapping->kind == MEMORY_PINNED, CUDA_ERROR_INVALID_VALUE);
+    *flags = mapping->host_flags;
+    return CUDA_SUCCESS;
 }
 
 CUresult model_cuMemHostRegister_v2(void *pointer, size_t bytes, unsigned int flags) {
@@ -185,20 +192,4 @@ CUresult model_cuIpcGetMemHandle(CUipcMemHandle *handle, CUdeviceptr address) {
     *handle = (CUipcMemHandle){{0}};
     memcpy(handle->reserved, &mapping->id, sizeof mapping->id);
     return CUDA_SUCCESS;
-}
-
-/* Managed memory has one home here, so a prefetch only takes its place in the stream. */
-CUresult model_cuMemPrefetchAsync(CUdeviceptr address, size_t bytes, CUdevice device,
-                                  CUstream stream) {
-    (void)device;
-    struct region region = linear_region(address, bytes);
-    REQUIRE(memory_holds(&region) && mapping_at(address)->kind == MEMORY_MANAGED,
-            CUDA_ERROR_INVALID_VALUE);
-    return stream_enqueue(stream, &(struct work){.type = CU_GRAPH_NODE_TYPE_EMPTY});
-}
-
-CUresult model_cuMemPrefetchAsync_v2(CUdeviceptr address, size_t bytes, CUmemLocation location,
-                                     unsigned int flags, CUstream stream) {
-    REQUIRE(!flags && location.type != CU_MEM_LOCATION_TYPE_INVALID, CUDA_ERROR_INVALID_VALUE);
-    return model_cuMemPrefetchAsync(address, bytes, location.id, stream);
 }

@@ -41,6 +41,7 @@ enum object_kind {
     OBJECT_EXEC,
     OBJECT_POOL,
     OBJECT_PHYSICAL_MEMORY,
+    OBJECT_USER,
 };
 
 /* Every handle starts with one of these, so that a stale handle is refused rather than followed. */

@@ -104,10 +104,8 @@ void capture_add(CUstream stream, const struct work *work) {
         }
         edges_add(&node->incoming, edge);
     }
-    if (is_kernel && stream->priority &&
-        !kernel_attribute(&work->kernel, CU_LAUNCH_ATTRIBUTE_PRIORITY).priority) {
-        kernel_set_attribute(&node->work.kernel, CU_LAUNCH_ATTRIBUTE_PRIORITY,
-                             &(CUlaunchAttributeValue){.priority = stream->priority});
+    if (is_kernel) {
+        stream_pass_on_attributes(stream, &node->work.kernel);
     }
     stream->capture_tail.list.count = 0;
     edges_add(&stream->capture_tail, (struct edge){.from = node});

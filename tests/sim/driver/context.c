@@ -31,6 +31,7 @@ static CUresult named_or_current(CUcontext *context) {
 
 void context_finish(CUcontext context) {
     struct op *all = op_create();
+    op_after(all, context->barrier);
     for (size_t i = 0; i < context->streams.count; i++) {
         op_after(all, context->streams.items[i]->tail);
     }
@@ -43,6 +44,7 @@ static void activate(CUcontext context) {
     static uint64_t incarnations;
     context->active = true;
     context->incarnation = ++incarnations;
+    context_reset_settings(context);
     context->legacy = stream_create(context, CU_STREAM_DEFAULT, 0);
 }
 
@@ -53,6 +55,8 @@ static void deactivate(CUcontext context) {
     (void)capture_forbid_in_context(context);
     context_finish(context);
     context->active = false;
+    op_assign(&context->barrier, NULL);
+    context_reset_settings(context);
     streams_destroy_all(context);
     events_destroy_all(context);
     modules_unload_all(context);
@@ -223,12 +227,4 @@ CUresult model_cuCtxGetStreamPriorityRange(int *least, int *greatest) {
         *greatest = HIGHEST_PRIORITY;
     }
     return CUDA_SUCCESS;
-}
-
-/* Every device can always reach every other's memory, so there is nothing to switch on. */
-CUresult model_cuCtxEnablePeerAccess(CUcontext peer, unsigned int flags) {
-    CUcontext context;
-    TRY(context_current(&context));
-    REQUIRE(object_is(peer, OBJECT_CONTEXT), CUDA_ERROR_INVALID_CONTEXT);
-    return flags || peer == context ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
 }

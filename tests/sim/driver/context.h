@@ -4,6 +4,12 @@
 
 #include "driver/api.h"
 
+struct context_settings {
+    size_t limits[CU_LIMIT_MAX];
+    CUfunc_cache cache_config;
+    VECTOR(uint64_t) peers; /* the incarnations for which peer access is on */
+};
+
 struct CUctx_st {
     struct object object;
     CUdevice device;
@@ -11,6 +17,8 @@ struct CUctx_st {
     bool primary, active;
     unsigned retained;
     uint64_t incarnation; /* changes when a primary context is reset */
+    struct context_settings settings;
+    struct op *barrier; /* all later work in the context comes after it */
     CUstream legacy;
     VECTOR(CUstream) streams;
     VECTOR(CUevent) events;
@@ -18,6 +26,8 @@ struct CUctx_st {
 };
 
 CUresult context_current(CUcontext *context);
+
+void context_reset_settings(CUcontext context);
 
 /* Waits for all of the context's work. */
 void context_finish(CUcontext context);

@@ -1,4 +1,5 @@
 #include "driver/capture.h"
+#include "driver/context.h"
 #include "driver/memory.h"
 #include "driver/queue.h"
 #include "driver/stream.h"
@@ -165,6 +166,30 @@ CUresult model_cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdevicep
     REQUIRE(object_is(to_context, OBJECT_CONTEXT) && object_is(from_context, OBJECT_CONTEXT),
             CUDA_ERROR_INVALID_CONTEXT);
     return copy_bytes(DEVICE, to, DEVICE, from, bytes, stream, false);
+}
+
+/* The host does not wait, but the copy is ordered with all work in the three contexts. */
+CUresult model_cuMemcpyPeer(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
+                            CUcontext from_context, size_t bytes) {
+    CUstream stream = NULL;
+    TRY(stream_for_work(&stream));
+    CUcontext contexts[] = {stream->context, to_context, from_context};
+    for (size_t i = 0; i < COUNT_OF(contexts); i++) {
+        REQUIRE(object_is(contexts[i], OBJECT_CONTEXT) && contexts[i]->active,
+                CUDA_ERROR_INVALID_CONTEXT);
+        TRY(capture_forbid_in_context(contexts[i]));
+    }
+    for (size_t i = 0; i < COUNT_OF(contexts); i++) {
+        stream_add_marker(stream, contexts[i]->barrier);
+        for (size_t j = 0; j < contexts[i]->streams.count; j++) {
+            stream_add_marker(stream, contexts[i]->streams.items[j]->tail);
+        }
+    }
+    TRY(copy_bytes(DEVICE, to, DEVICE, from, bytes, stream, false));
+    for (size_t i = 0; i < COUNT_OF(contexts); i++) {
+        op_assign(&contexts[i]->barrier, stream->tail);
+    }
+    return CUDA_SUCCESS;
 }
 
 CUresult model_cuMemcpy2D_v2(const CUDA_MEMCPY2D *rows) {

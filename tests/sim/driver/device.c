@@ -51,6 +51,8 @@ static int attributes[CU_DEVICE_ATTRIBUTE_MAX] = {
     IS(CLUSTER_LAUNCH, 1),
     IS(VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, 1),
     IS(MEMORY_POOLS_SUPPORTED, 1),
+    IS(MAX_ACCESS_POLICY_WINDOW_SIZE, 128 << 20),
+    IS(MEM_SYNC_DOMAIN_COUNT, 4),
 };
 
 CUresult devices_init(void) {
@@ -58,11 +60,21 @@ CUresult devices_init(void) {
     total_bytes = setting("SIDESTREAM_SIM_MEMORY_MIB", 80 * KIB) * MIB;
     attributes[CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE] =
         (int)(setting("SIDESTREAM_SIM_L2_KIB", 50 * KIB) * KIB);
+    attributes[CU_DEVICE_ATTRIBUTE_MAX_PERSISTING_L2_CACHE_SIZE] =
+        attributes[CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE] / 8 * 5;
     return device_count ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
 }
 
 bool device_exists(CUdevice device) {
     return device >= 0 && device < device_count;
+}
+
+bool location_is_device(CUmemLocation location) {
+    return location.type == CU_MEM_LOCATION_TYPE_DEVICE && device_exists(location.id);
+}
+
+int device_attribute(CUdevice_attribute attribute) {
+    return attributes[attribute];
 }
 
 CUresult device_take_memory(CUdevice device, uint64_t bytes) {

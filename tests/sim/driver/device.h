@@ -12,6 +12,8 @@ enum {
 
 CUresult devices_init(void);
 bool device_exists(CUdevice device);
+bool location_is_device(CUmemLocation location);
+int device_attribute(CUdevice_attribute attribute);
 CUresult device_take_memory(CUdevice device, uint64_t bytes);
 void device_return_memory(CUdevice device, uint64_t bytes);
 

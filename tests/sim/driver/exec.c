@@ -19,7 +19,8 @@ CUresult model_cuGraphInstantiateWithFlags(CUgraphExec *exec, CUgraph graph,
     const unsigned long long known = CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH |
                                      CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY |
                                      CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH;
-    REQUIRE(exec && object_is(graph, OBJECT_GRAPH) && !(flags & ~known) && is_acyclic(graph),
+    REQUIRE(exec && object_is(graph, OBJECT_GRAPH) && !graph->was_moved && !(flags & ~known) &&
+                is_acyclic(graph),
             CUDA_ERROR_INVALID_VALUE);
     REQUIRE(!graph->instances || !graph_has_memory_nodes(graph), CUDA_ERROR_NOT_SUPPORTED);
     *exec = object_create(OBJECT_EXEC, sizeof **exec);
@@ -152,12 +153,14 @@ CUgraphExecUpdateResult exec_can_update(const struct work *old, const struct wor
 
 CUresult model_cuGraphExecUpdate_v2(CUgraphExec exec, CUgraph graph,
                                     CUgraphExecUpdateResultInfo *info) {
-    REQUIRE(info && object_is(exec, OBJECT_EXEC) && object_is(graph, OBJECT_GRAPH),
+    REQUIRE(info && object_is(exec, OBJECT_EXEC) && object_is(graph, OBJECT_GRAPH) &&
+                !graph->was_moved,
             CUDA_ERROR_INVALID_VALUE);
     *info = compare(exec->graph, graph);
     REQUIRE(info->result == CU_GRAPH_EXEC_UPDATE_SUCCESS, CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
     for (size_t i = 0; i < graph->nodes.count; i++) {
         node_set_work(exec->graph->nodes.items[i], &graph->nodes.items[i]->work);
     }
+    holdings_assign(&exec->graph->holdings, &graph->holdings);
     return CUDA_SUCCESS;
 }

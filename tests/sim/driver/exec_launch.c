@@ -80,6 +80,7 @@ static struct op *submit_graph(CUgraph graph, struct op *start, struct origin or
     }
     op_after(end, start);
     op_submit_marker(end);
+    holdings_outlive(&graph->holdings, end);
     free(nodes);
     free(order);
     return end;
@@ -88,7 +89,8 @@ static struct op *submit_graph(CUgraph graph, struct op *start, struct origin or
 static bool still_holds_memory(CUgraph graph) {
     for (size_t i = 0; i < graph->nodes.count; i++) {
         const struct work *work = &graph->nodes.items[i]->work;
-        if (work->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC && mapping_at(work->allocation)->live) {
+        if ((work->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC && mapping_at(work->allocation)->live) ||
+            (work->type == CU_GRAPH_NODE_TYPE_GRAPH && still_holds_memory(work->child))) {
             return true;
         }
     }

@@ -1,5 +1,7 @@
 #include "driver/graph.h"
 
+#include "driver/graph_memory.h"
+
 bool edge_has_data(const struct edge *edge) {
     return edge->data.from_port || edge->data.to_port || edge->data.type;
 }
@@ -40,6 +42,8 @@ CUgraph graph_create(void) {
 
 void node_set_work(CUgraphNode node, const struct work *work) {
     CUgraph old_child = node->work.type == CU_GRAPH_NODE_TYPE_GRAPH ? node->work.child : NULL;
+    graph_memory_retain(work);
+    graph_memory_release(&node->work);
     node->work = *work;
     if (work->type == CU_GRAPH_NODE_TYPE_GRAPH) {
         node->work.child = graph_clone(work->child);
@@ -61,6 +65,7 @@ CUgraphNode graph_add(CUgraph graph, const struct work *work) {
 
 CUgraph graph_clone(CUgraph graph) {
     CUgraph clone = graph_create();
+    holdings_assign(&clone->holdings, &graph->holdings);
     for (size_t i = 0; i < graph->nodes.count; i++) {
         graph_add(clone, &graph->nodes.items[i]->work)->original_id =
             graph->nodes.items[i]->object.id;
@@ -80,6 +85,8 @@ static void node_destroy(CUgraphNode node) {
     if (node->work.type == CU_GRAPH_NODE_TYPE_GRAPH) {
         graph_destroy(node->work.child);
     }
+    graph_memory_release(&node->work);
+    VECTOR_FREE(node->peer_access);
     VECTOR_FREE(node->incoming.list);
     object_destroy(node);
 }
@@ -89,6 +96,7 @@ void graph_destroy(CUgraph graph) {
         node_destroy(graph->nodes.items[i]);
     }
     VECTOR_FREE(graph->nodes);
+    holdings_release(&graph->holdings);
     object_destroy(graph);
 }
 
@@ -105,8 +113,10 @@ CUgraphNode graph_find_clone(CUgraph graph, CUgraphNode original) {
 
 bool graph_has_memory_nodes(CUgraph graph) {
     for (size_t i = 0; i < graph->nodes.count; i++) {
-        CUgraphNodeType type = graph->nodes.items[i]->work.type;
-        if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC || type == CU_GRAPH_NODE_TYPE_MEM_FREE) {
+        const struct work *work = &graph->nodes.items[i]->work;
+        if (work->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC ||
+            work->type == CU_GRAPH_NODE_TYPE_MEM_FREE ||
+            (work->type == CU_GRAPH_NODE_TYPE_GRAPH && graph_has_memory_nodes(work->child))) {
             return true;
         }
     }

@@ -2,6 +2,7 @@
 #ifndef SIM_GRAPH_H
 #define SIM_GRAPH_H
 
+#include "driver/user_object.h"
 #include "driver/work.h"
 
 struct edge {
@@ -21,14 +22,17 @@ struct CUgraphNode_st {
     struct work work;     /* owns a child graph */
     struct edges incoming;
     bool disabled;
-    void *arguments[1]; /* the array that cuGraphKernelNodeGetParams hands out */
+    void *arguments[1];                  /* the array that cuGraphKernelNodeGetParams hands out */
+    VECTOR(CUmemAccessDesc) peer_access; /* of an allocation node; only reported */
 };
 
 struct CUgraph_st {
     struct object object;
     VECTOR(CUgraphNode) nodes; /* in the order of creation, which a clone keeps */
     bool being_captured, is_child;
+    bool was_moved; /* into its parent, rather than cloned */
     unsigned instances;
+    struct holdings holdings;
 };
 
 bool edge_has_data(const struct edge *edge);

@@ -1,6 +1,7 @@
 #include "driver/kernel.h"
 
 #include "driver/context.h"
+#include "driver/device.h"
 #include "driver/module.h"
 #include "driver/stream.h"
 
@@ -64,6 +65,10 @@ static size_t attribute_index(const struct kernel_work *kernel, CUlaunchAttribut
     return index;
 }
 
+bool kernel_has_attribute(const struct kernel_work *kernel, CUlaunchAttributeID id) {
+    return attribute_index(kernel, id) < kernel->attribute_count;
+}
+
 CUlaunchAttributeValue kernel_attribute(const struct kernel_work *kernel, CUlaunchAttributeID id) {
     size_t index = attribute_index(kernel, id);
     return index < kernel->attribute_count ? kernel->attributes[index].value
@@ -83,6 +88,19 @@ void kernel_set_attribute(struct kernel_work *kernel, CUlaunchAttributeID id,
     }
     kernel->attributes[index] = (CUlaunchAttribute){.id = id, .value = *value};
     kernel->attribute_count = max_u64(kernel->attribute_count, index + 1);
+}
+
+void kernel_copy_attributes(struct kernel_work *to, const struct kernel_work *from) {
+    to->attribute_count = from->attribute_count;
+    memmove(to->attributes, from->attributes, sizeof to->attributes);
+}
+
+static bool fits_at_once(const struct kernel_work *kernel) {
+    const unsigned int *grid = kernel->grid, *block = kernel->block;
+    return (uint64_t)grid[0] * grid[1] * grid[2] <=
+           blocks_per_multiprocessor((uint64_t)block[0] * block[1] * block[2],
+                                     kernel->shared_bytes) *
+               (uint64_t)device_attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
 }
 
 CUresult model_cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **arguments,
@@ -108,6 +126,9 @@ CUresult model_cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction functio
     for (unsigned int i = 0; i < config->numAttrs; i++) {
         kernel_set_attribute(&work.kernel, config->attrs[i].id, &config->attrs[i].value);
     }
+    REQUIRE(!kernel_attribute(&work.kernel, CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative ||
+                fits_at_once(&work.kernel),
+            CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
     return stream_enqueue(stream, &work);
 }
 
@@ -118,4 +139,15 @@ CUresult model_cuLaunchKernel(CUfunction function, unsigned int grid_x, unsigned
     CUlaunchConfig config = {grid_x,  grid_y,       grid_z, block_x, block_y,
                              block_z, shared_bytes, stream, NULL,    0};
     return model_cuLaunchKernelEx(&config, function, arguments, extra);
+}
+
+CUresult model_cuLaunchCooperativeKernel(CUfunction function, unsigned int grid_x,
+                                         unsigned int grid_y, unsigned int grid_z,
+                                         unsigned int block_x, unsigned int block_y,
+                                         unsigned int block_z, unsigned int shared_bytes,
+                                         CUstream stream, void **arguments) {
+    CUlaunchAttribute cooperative = {.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value.cooperative = 1};
+    CUlaunchConfig config = {grid_x,  grid_y,       grid_z, block_x,      block_y,
+                             block_z, shared_bytes, stream, &cooperative, 1};
+    return model_cuLaunchKernelEx(&config, function, arguments, NULL);
 }

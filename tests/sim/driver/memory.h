@@ -38,6 +38,8 @@ struct mapping {
     CUdevice device;
     bool live; /* false once a stream-ordered free is submitted */
     bool readable, writable;
+    unsigned nodes;          /* how many graph nodes allocate or free it */
+    unsigned int host_flags; /* as given to cuMemHostAlloc */
 };
 
 void *host_view(uint64_t address);

@@ -143,11 +143,20 @@ CUresult model_cuFuncSetAttribute(CUfunction function, CUfunction_attribute attr
     return CUDA_SUCCESS;
 }
 
+/* A preference that no call reads back. */
+CUresult model_cuFuncSetCacheConfig(CUfunction function, CUfunc_cache config) {
+    TRY(check_function(function, &config));
+    return config <= CU_FUNC_CACHE_PREFER_EQUAL ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+uint64_t blocks_per_multiprocessor(uint64_t threads, uint64_t shared_bytes) {
+    return min_u64(min_u64(32, 2048 / threads), 228 * KIB / (shared_bytes + KIB));
+}
+
 CUresult model_cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, CUfunction function,
                                                            int block_size, size_t shared_bytes) {
     TRY(check_function(function, blocks));
     REQUIRE(block_size > 0, CUDA_ERROR_INVALID_VALUE);
-    *blocks =
-        (int)min_u64(min_u64(32, 2048 / (uint64_t)block_size), 228 * KIB / (shared_bytes + KIB));
+    *blocks = (int)blocks_per_multiprocessor((uint64_t)block_size, shared_bytes);
     return CUDA_SUCCESS;
 }

@@ -19,6 +19,8 @@ struct CUfunc_st {
     int attributes[CU_FUNC_ATTRIBUTE_MAX];
 };
 
+uint64_t blocks_per_multiprocessor(uint64_t threads, uint64_t shared_bytes);
+
 void modules_unload_all(CUcontext context);
 
 #endif

@@ -106,6 +106,11 @@ void op_submit_marker(struct op *op) {
     queue_add(op);
 }
 
+void op_submit_unseen(struct op *op, const struct work *work) {
+    op->work = memcpy(allocate(sizeof *work), work, sizeof *work);
+    op_submit_marker(op);
+}
+
 static void observe(struct op *op) {
     struct op *observation = op_create();
     op_after(observation, op);

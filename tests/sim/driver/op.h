@@ -41,6 +41,8 @@ struct op *op_create(void) __attribute__((returns_nonnull));
 void op_after(struct op *op, struct op *predecessor_or_null);
 void op_submit(struct op *op, const struct work *work, struct origin origin);
 void op_submit_marker(struct op *op);
+/* Does the work, but is judged and traced as a marker. */
+void op_submit_unseen(struct op *op, const struct work *work);
 
 void op_release(struct op *op);
 /* Points a counted reference at another operation, or at none. */

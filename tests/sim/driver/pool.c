@@ -9,13 +9,16 @@ struct CUmemPoolHandle_st {
     struct object object;
     CUdevice device;
     uint64_t attributes[CU_MEMPOOL_ATTR_USED_MEM_HIGH + 1];
+    CUmemAccess_flags access[MAX_DEVICES]; /* only reported */
 };
 
 static CUmemoryPool default_pools[MAX_DEVICES];
+static CUmemoryPool chosen_pools[MAX_DEVICES]; /* NULL stands for the default pool */
 
 static CUmemoryPool create(CUdevice device) {
     CUmemoryPool pool = object_create(OBJECT_POOL, sizeof *pool);
     pool->device = device;
+    pool->access[device] = CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
     return pool;
 }
 
@@ -30,7 +33,18 @@ CUresult model_cuDeviceGetDefaultMemPool(CUmemoryPool *pool, CUdevice device) {
 }
 
 CUresult model_cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice device) {
-    return model_cuDeviceGetDefaultMemPool(pool, device);
+    TRY(model_cuDeviceGetDefaultMemPool(pool, device));
+    if (chosen_pools[device]) {
+        *pool = chosen_pools[device];
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult model_cuDeviceSetMemPool(CUdevice device, CUmemoryPool pool) {
+    REQUIRE(device_exists(device), CUDA_ERROR_INVALID_DEVICE);
+    REQUIRE(object_is(pool, OBJECT_POOL) && pool->device == device, CUDA_ERROR_INVALID_VALUE);
+    chosen_pools[device] = pool;
+    return CUDA_SUCCESS;
 }
 
 CUresult model_cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties) {
@@ -45,6 +59,9 @@ CUresult model_cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *propert
 CUresult model_cuMemPoolDestroy(CUmemoryPool pool) {
     REQUIRE(object_is(pool, OBJECT_POOL) && pool != default_pools[pool->device],
             CUDA_ERROR_INVALID_VALUE);
+    if (chosen_pools[pool->device] == pool) {
+        chosen_pools[pool->device] = NULL;
+    }
     object_destroy(pool);
     return CUDA_SUCCESS;
 }
@@ -74,6 +91,32 @@ CUresult model_cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attr
     return CUDA_SUCCESS;
 }
 
+static bool is_valid_access(CUmemoryPool pool, CUmemAccessDesc access) {
+    /* The pool's own device cannot lose its rights. */
+    return location_is_device(access.location) &&
+           (access.flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE ||
+            (access.location.id != pool->device && access.flags <= CU_MEM_ACCESS_FLAGS_PROT_READ));
+}
+
+CUresult model_cuMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDesc *list, size_t count) {
+    REQUIRE(object_is(pool, OBJECT_POOL) && (list || !count), CUDA_ERROR_INVALID_VALUE);
+    for (size_t i = 0; i < count; i++) {
+        REQUIRE(is_valid_access(pool, list[i]), CUDA_ERROR_INVALID_VALUE);
+    }
+    for (size_t i = 0; i < count; i++) {
+        pool->access[list[i].location.id] = list[i].flags;
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult model_cuMemPoolGetAccess(CUmemAccess_flags *flags, CUmemoryPool pool,
+                                  CUmemLocation *location) {
+    REQUIRE(flags && object_is(pool, OBJECT_POOL) && location && location_is_device(*location),
+            CUDA_ERROR_INVALID_VALUE);
+    *flags = pool->access[location->id];
+    return CUDA_SUCCESS;
+}
+
 CUresult model_cuMemPoolTrimTo(CUmemoryPool pool, size_t bytes_to_keep) {
     (void)bytes_to_keep;
     return object_is(pool, OBJECT_POOL) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
@@ -99,7 +142,7 @@ CUresult model_cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t bytes, CUmem
 CUresult model_cuMemAllocAsync(CUdeviceptr *address, size_t bytes, CUstream stream) {
     CUmemoryPool pool;
     TRY(stream_resolve(&stream));
-    TRY(model_cuDeviceGetDefaultMemPool(&pool, stream->context->device));
+    TRY(model_cuDeviceGetMemPool(&pool, stream->context->device));
     return model_cuMemAllocFromPoolAsync(address, bytes, pool, stream);
 }
 

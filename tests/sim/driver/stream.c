@@ -2,7 +2,6 @@
 
 #include "driver/capture.h"
 #include "driver/context.h"
-#include "driver/device.h"
 
 CUstream stream_create(CUcontext context, unsigned int flags, int priority) {
     static uint64_t streams_created;
@@ -10,7 +9,9 @@ CUstream stream_create(CUcontext context, unsigned int flags, int priority) {
     stream->number = streams_created++;
     stream->context = context;
     stream->flags = flags;
-    stream->priority = priority > 0 ? 0 : priority < HIGHEST_PRIORITY ? HIGHEST_PRIORITY : priority;
+    stream_set_priority(stream, priority);
+    stream->sync_policy = CU_SYNC_POLICY_AUTO;
+    stream->domain_map = (CUlaunchMemSyncDomainMap){.default_ = 0, .remote = 1};
     VECTOR_PUSH(context->streams, stream);
     return stream;
 }
@@ -88,6 +89,7 @@ static struct op *next_op(CUstream stream) {
     CUcontext context = stream->context;
     struct op *op = op_create();
     op_after(op, stream->tail);
+    op_after(op, context->barrier);
     if (stream_is_legacy(stream)) {
         for (size_t i = 0; i < context->streams.count; i++) {
             if (stream_is_blocking(context->streams.items[i])) {

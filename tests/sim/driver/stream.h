@@ -11,6 +11,11 @@ struct CUstream_st {
     CUcontext context;
     unsigned int flags;
     int priority;
+    CUaccessPolicyWindow window;
+    CUsynchronizationPolicy sync_policy;
+    CUlaunchMemSyncDomainMap domain_map;
+    CUlaunchMemSyncDomain domain;
+    unsigned int nvlink_scheduling;
     unsigned owner_thread; /* of a per-thread default stream; else 0 */
     bool destroyed;        /* kept while its work may still order other work */
     struct op *tail;
@@ -23,6 +28,12 @@ struct CUstream_st {
 
 CUstream stream_create(CUcontext context, unsigned int flags, int priority);
 void streams_destroy_all(CUcontext context);
+
+/* Clamps it to the range that the device has. */
+void stream_set_priority(CUstream stream, int priority);
+
+/* Gives a captured kernel each attribute that was set for the stream and not for the launch. */
+void stream_pass_on_attributes(CUstream stream, struct kernel_work *kernel);
 
 /* Checks a handle, and replaces a default stream's by the stream itself. */
 CUresult stream_resolve(CUstream *stream);

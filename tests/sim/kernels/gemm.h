@@ -5,8 +5,6 @@
 #include "kernels/launch.h"
 #include "kernels/matrix.h"
 
-#define CUBLAS_STAND_IN_VERSION (SIM_MAJOR == 12 ? 120901 : CUBLAS_VERSION)
-
 enum {
     WORKSPACE_ALIGNMENT = 256
 };

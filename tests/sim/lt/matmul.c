@@ -19,10 +19,6 @@ cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) {
     return CUBLAS_STATUS_SUCCESS;
 }
 
-size_t cublasLtGetVersion(void) {
-    return CUBLAS_STAND_IN_VERSION;
-}
-
 static cublasStatus_t describe_matrix(struct matrix *matrix, const void *descriptor,
                                       int32_t transpose, int64_t batches) {
     const struct layout *layout = descriptor;
@@ -119,6 +115,24 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle,
                                                        .wavesCount = 1};
         memcpy(&results[i].algo, &algorithm, sizeof algorithm);
     }
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasLtMatmulAlgoCheck(cublasLtHandle_t handle, cublasLtMatmulDesc_t operation,
+                                       cublasLtMatrixLayout_t a, cublasLtMatrixLayout_t b,
+                                       cublasLtMatrixLayout_t c, cublasLtMatrixLayout_t d,
+                                       const cublasLtMatmulAlgo_t *algo,
+                                       cublasLtMatmulHeuristicResult_t *result) {
+    struct gemm gemm;
+    REQUIRE(handle, CUBLAS_STATUS_NOT_INITIALIZED);
+    REQUIRE(algo && result, CUBLAS_STATUS_INVALID_VALUE);
+    TRY(describe(&gemm, (const struct operation *)operation, a, b, c, d));
+    memcpy(&gemm.algorithm, algo, sizeof gemm.algorithm);
+    /* Zeroed bytes are no algorithm that the heuristic gave out. */
+    REQUIRE(gemm.algorithm.variant, CUBLAS_STATUS_INVALID_VALUE);
+    result->workspaceSize = gemm.algorithm.workspace_needed;
+    result->state = CUBLAS_STATUS_SUCCESS;
+    result->wavesCount = 1;
     return CUBLAS_STATUS_SUCCESS;
 }
 

@@ -23,6 +23,13 @@ int bare_cudaSetDevice(int device) {
     return driver()->cuCtxSetCurrent(context);
 }
 
+int bare_cudaInitDevice(int device, unsigned int device_flags, unsigned int flags) {
+    CUcontext context;
+    REQUIRE(flags <= cudaInitDeviceFlagsAreValid, cudaErrorInvalidValue);
+    TRY(primary_context(device, &context));
+    return flags ? (int)driver()->cuDevicePrimaryCtxSetFlags(device, device_flags) : cudaSuccess;
+}
+
 int bare_cudaSetDeviceFlags(unsigned int flags) {
     int device;
     TRY(bare_cudaGetDevice(&device));
@@ -35,10 +42,23 @@ int bare_cudaDeviceReset(void) {
     return driver()->cuDevicePrimaryCtxReset(device);
 }
 
+static int peer_context(int peer, CUcontext *context) {
+    int device;
+    TRY(bare_cudaGetDevice(&device));
+    REQUIRE(peer != device, cudaErrorInvalidDevice);
+    return primary_context(peer, context);
+}
+
 int model_cudaDeviceEnablePeerAccess(int peer, unsigned int flags) {
     CUcontext context;
-    TRY(primary_context(peer, &context));
+    TRY(peer_context(peer, &context));
     return driver()->cuCtxEnablePeerAccess(context, flags);
+}
+
+int model_cudaDeviceDisablePeerAccess(int peer) {
+    CUcontext context;
+    TRY(peer_context(peer, &context));
+    return driver()->cuCtxDisablePeerAccess(context);
 }
 
 int device_identity(int device, char name[256], CUuuid *uuid, size_t *total_bytes) {

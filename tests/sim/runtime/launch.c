@@ -1,4 +1,5 @@
 /* Kernel launches, kernel nodes, and questions about kernels. */
+#include "runtime/nodes.h"
 #include "runtime/registry.h"
 
 struct configuration {
@@ -77,6 +78,21 @@ int model_cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *stub
     return driver()->cuLaunchKernelEx(&launch, function, arguments, NULL);
 }
 
+int model_cudaLaunchCooperativeKernel(const void *stub, dim3 grid, dim3 block, void **arguments,
+                                      size_t shared_bytes, cudaStream_t stream) {
+    CUfunction function;
+    TRY(registry_function(stub, &function));
+    return driver()->cuLaunchCooperativeKernel(function, grid.x, grid.y, grid.z, block.x, block.y,
+                                               block.z, (unsigned int)shared_bytes, stream,
+                                               arguments);
+}
+
+int model_cudaFuncSetCacheConfig(const void *stub, enum cudaFuncCache config) {
+    CUfunction function;
+    TRY(registry_function(stub, &function));
+    return driver()->cuFuncSetCacheConfig(function, (CUfunc_cache)config);
+}
+
 int model_cudaFuncSetAttribute(const void *stub, enum cudaFuncAttribute attribute, int value) {
     CUfunction function;
     TRY(registry_function(stub, &function));
@@ -116,7 +132,7 @@ int model_cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, co
                                                                shared_bytes);
 }
 
-static int describe_node(CUDA_KERNEL_NODE_PARAMS *kernel,
+int describe_kernel_node(CUDA_KERNEL_NODE_PARAMS *kernel,
                          const struct cudaKernelNodeParams *params) {
     REQUIRE(params, cudaErrorInvalidValue);
     dim3 grid = params->gridDim, block = params->blockDim;
@@ -139,21 +155,21 @@ int model_cudaGraphAddKernelNode(cudaGraphNode_t *node, cudaGraph_t graph,
                                  const cudaGraphNode_t *after, size_t count,
                                  const struct cudaKernelNodeParams *params) {
     CUDA_KERNEL_NODE_PARAMS kernel;
-    TRY(describe_node(&kernel, params));
+    TRY(describe_kernel_node(&kernel, params));
     return driver()->cuGraphAddKernelNode(node, graph, after, count, &kernel);
 }
 
 int model_cudaGraphKernelNodeSetParams(cudaGraphNode_t node,
                                        const struct cudaKernelNodeParams *params) {
     CUDA_KERNEL_NODE_PARAMS kernel;
-    TRY(describe_node(&kernel, params));
+    TRY(describe_kernel_node(&kernel, params));
     return driver()->cuGraphKernelNodeSetParams(node, &kernel);
 }
 
 int model_cudaGraphExecKernelNodeSetParams(cudaGraphExec_t exec, cudaGraphNode_t node,
                                            const struct cudaKernelNodeParams *params) {
     CUDA_KERNEL_NODE_PARAMS kernel;
-    TRY(describe_node(&kernel, params));
+    TRY(describe_kernel_node(&kernel, params));
     return driver()->cuGraphExecKernelNodeSetParams(exec, node, &kernel);
 }
 

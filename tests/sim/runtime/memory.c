@@ -1,5 +1,5 @@
 /* Allocations, copies and copy nodes. */
-#include "runtime/runtime.h"
+#include "runtime/nodes.h"
 
 int model_cudaMalloc(void **pointer, size_t bytes) {
     REQUIRE(pointer, cudaErrorInvalidValue);
@@ -61,6 +61,14 @@ int model_cudaMemcpyAsync(void *to, const void *from, size_t bytes, enum cudaMem
     }
 }
 
+int model_cudaMemcpyPeer(void *to, int to_device, const void *from, int from_device, size_t bytes) {
+    CUcontext to_context, from_context;
+    TRY(primary_context(to_device, &to_context));
+    TRY(primary_context(from_device, &from_context));
+    return driver()->cuMemcpyPeer((CUdeviceptr)to, to_context, (CUdeviceptr)from, from_context,
+                                  bytes);
+}
+
 int model_cudaMemcpyPeerAsync(void *to, int to_device, const void *from, int from_device,
                               size_t bytes, cudaStream_t stream) {
     CUcontext to_context, from_context;
@@ -111,7 +119,7 @@ int model_cudaMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_t 
     return driver()->cuMemcpy2DAsync(&rows, stream);
 }
 
-static int describe_node(CUDA_MEMCPY3D *copy, const struct cudaMemcpy3DParms *params) {
+int describe_copy_node(CUDA_MEMCPY3D *copy, const struct cudaMemcpy3DParms *params) {
     REQUIRE(params, cudaErrorInvalidValue);
     if (params->srcArray || params->dstArray) {
         fault_unmodelled("a copy of a CUDA array");
@@ -135,21 +143,21 @@ int model_cudaGraphAddMemcpyNode(cudaGraphNode_t *node, cudaGraph_t graph,
                                  const cudaGraphNode_t *after, size_t count,
                                  const struct cudaMemcpy3DParms *params) {
     CUDA_MEMCPY3D copy;
-    TRY(describe_node(&copy, params));
+    TRY(describe_copy_node(&copy, params));
     return driver()->cuGraphAddMemcpyNode(node, graph, after, count, &copy, runtime_context());
 }
 
 int model_cudaGraphMemcpyNodeSetParams(cudaGraphNode_t node,
                                        const struct cudaMemcpy3DParms *params) {
     CUDA_MEMCPY3D copy;
-    TRY(describe_node(&copy, params));
+    TRY(describe_copy_node(&copy, params));
     return driver()->cuGraphMemcpyNodeSetParams(node, &copy);
 }
 
 int model_cudaGraphExecMemcpyNodeSetParams(cudaGraphExec_t exec, cudaGraphNode_t node,
                                            const struct cudaMemcpy3DParms *params) {
     CUDA_MEMCPY3D copy;
-    TRY(describe_node(&copy, params));
+    TRY(describe_copy_node(&copy, params));
     return driver()->cuGraphExecMemcpyNodeSetParams(exec, node, &copy, runtime_context());
 }
 

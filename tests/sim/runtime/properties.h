@@ -35,6 +35,8 @@ int device_attribute(CUdevice_attribute attribute, int device);
         (p)->pciBusID = ATTRIBUTE(PCI_BUS_ID);                                                     \
         (p)->unifiedAddressing = ATTRIBUTE(UNIFIED_ADDRESSING);                                    \
         (p)->memoryBusWidth = ATTRIBUTE(GLOBAL_MEMORY_BUS_WIDTH);                                  \
+        (p)->persistingL2CacheMaxSize = ATTRIBUTE(MAX_PERSISTING_L2_CACHE_SIZE);                   \
+        (p)->accessPolicyMaxWindowSize = ATTRIBUTE(MAX_ACCESS_POLICY_WINDOW_SIZE);                 \
         (p)->l2CacheSize = ATTRIBUTE(L2_CACHE_SIZE);                                               \
         (p)->streamPrioritiesSupported = ATTRIBUTE(STREAM_PRIORITIES_SUPPORTED);                   \
         (p)->managedMemory = ATTRIBUTE(MANAGED_MEMORY);                                            \

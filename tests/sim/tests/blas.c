@@ -122,6 +122,33 @@ CASE(lt_adds_a_bias_and_applies_relu) {
     CHECK(positive > 0 && positive < M * COLUMNS);
 }
 
+CASE(lt_checks_an_algorithm_and_describes_itself) {
+    cublasLtHandle_t handle;
+    cublasLtMatmulDescOpaque_t operation;
+    cublasLtMatrixLayoutOpaque_t layout, other;
+    cublasLtMatmulPreferenceOpaque_t preference;
+    cublasLtMatmulHeuristicResult_t best, checked;
+    int found, major;
+    OK(cublasLtCreate(&handle));
+    OK(cublasLtMatmulDescInit(&operation, CUBLAS_COMPUTE_32F, CUDA_R_32F));
+    OK(cublasLtMatrixLayoutInit(&layout, CUDA_R_32F, N, N, N));
+    OK(cublasLtMatrixLayoutInit(&other, CUDA_R_32F, M, N, N));
+    OK(cublasLtMatmulPreferenceInit(&preference));
+    OK(cublasLtMatmulPreferenceSetAttribute(&preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
+                                            &(uint64_t){BYTES}, 8));
+    OK(cublasLtMatmulAlgoGetHeuristic(handle, &operation, &layout, &layout, &layout, &layout,
+                                      &preference, 1, &best, &found));
+    OK(cublasLtMatmulAlgoCheck(handle, &operation, &layout, &layout, &layout, &layout, &best.algo,
+                               &checked));
+    CHECK(checked.workspaceSize == BYTES);
+    cublasStatus_t status = cublasLtMatmulAlgoCheck(handle, &operation, &other, &layout, &layout,
+                                                    &layout, &best.algo, &checked);
+    CHECK(strcmp(cublasLtGetStatusName(status), "CUBLAS_STATUS_INVALID_VALUE") == 0);
+    CHECK(strcmp(cublasLtGetStatusString(status), cublasGetStatusString(status)) == 0);
+    OK(cublasLtGetProperty(MAJOR_VERSION, &major));
+    CHECK(major == CUBLAS_VER_MAJOR);
+}
+
 CASE(vector_calls_match_a_reference) {
     make_operands();
     cublasHandle_t handle = new_handle(NULL);

@@ -11,11 +11,6 @@ static cudaGraph_t chain(void *buffer, int length, int last) {
     return end_capture(stream);
 }
 
-static int result_of(cudaGraphExec_t exec, const void *buffer) {
-    OK(cudaGraphLaunch(exec, NULL));
-    return first_byte(buffer);
-}
-
 RULE(a_clone_can_be_rewired, "race") {
     void *x = device_buffer(BYTES);
     cudaGraph_t graph = chain(x, 2, 2), clone;

@@ -17,6 +17,9 @@ int main(int argc, char **argv) {
         if (argc == 1) {
             printf("%s %s\n", test->name, test->fault ? test->fault : "-");
         } else if (strcmp(argv[1], test->name) == 0) {
+            if (strstr(test->name, "two_devices") == test->name) {
+                OK(setenv("SIDESTREAM_SIM_DEVICES", "2", 1));
+            }
             OK(cudaFree(NULL));
             test->run();
             return 0;
@@ -119,4 +122,15 @@ void on_another_thread(void *(*function)(void *), void *argument) {
     pthread_t thread;
     OK(pthread_create(&thread, NULL, function, argument));
     OK(pthread_join(thread, NULL));
+}
+
+int result_of(cudaGraphExec_t exec, const void *buffer) {
+    OK(cudaGraphLaunch(exec, NULL));
+    return first_byte(buffer);
+}
+
+cudaGraph_t new_graph(void) {
+    cudaGraph_t graph;
+    OK(cudaGraphCreate(&graph, 0));
+    return graph;
 }

@@ -37,7 +37,7 @@ void add_case(struct test_case *test);
     }                                                                                              \
     static void name(void)
 
-/* A case that must pass. */
+/* A case that must pass. It gets two devices if its name starts with two_devices. */
 #define CASE(name) DEFINE_CASE(name, NULL)
 
 /* A rule: the case must pass, and must cause the fault when `wrong` is set. */
@@ -71,7 +71,11 @@ void launch_prefetch(const void *address, uint64_t bytes, cudaStream_t stream);
 
 void begin_capture(cudaStream_t stream);
 cudaGraph_t end_capture(cudaStream_t stream);
+cudaGraph_t new_graph(void);
 cudaGraphExec_t instantiate(cudaGraph_t graph);
+
+/* Launches the graph, and returns the first byte of the buffer. */
+int result_of(cudaGraphExec_t exec, const void *buffer);
 
 void on_another_thread(void *(*function)(void *), void *argument);
 
