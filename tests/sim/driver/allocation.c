@@ -2,6 +2,7 @@
 #include "driver/capture.h"
 #include "driver/context.h"
 #include "driver/memory.h"
+#include "driver/pool.h"
 
 static CUresult allocate_in_context(enum memory_kind kind, size_t bytes, CUdeviceptr *address) {
     CUcontext context;
@@ -86,6 +87,7 @@ static CUresult free_now(uint64_t address, unsigned kinds, CUresult refusal) {
         REQUIRE(mapping, refusal);
     }
     judge_unmap(mapping);
+    pool_note_free(mapping);
     if (mapping->kind == MEMORY_GRAPH) {
         mapping->live = false;
     } else {

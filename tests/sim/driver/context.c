@@ -21,7 +21,7 @@ CUresult context_current(CUcontext *context) {
     return CUDA_SUCCESS;
 }
 
-static CUresult named_or_current(CUcontext *context) {
+CUresult context_resolve(CUcontext *context) {
     if (!*context) {
         return context_current(context);
     }
@@ -29,13 +29,18 @@ static CUresult named_or_current(CUcontext *context) {
     return (*context)->active ? CUDA_SUCCESS : CUDA_ERROR_CONTEXT_IS_DESTROYED;
 }
 
-void context_finish(CUcontext context) {
+struct op *context_mark(CUcontext context) {
     struct op *all = op_create();
     op_after(all, context->barrier);
     for (size_t i = 0; i < context->streams.count; i++) {
         op_after(all, context->streams.items[i]->tail);
     }
     op_submit_marker(all);
+    return all;
+}
+
+void context_finish(CUcontext context) {
+    struct op *all = context_mark(context);
     op_synchronize(all);
     op_release(all);
 }
@@ -195,8 +200,15 @@ CUresult model_cuCtxGetDevice(CUdevice *device) {
 
 CUresult model_cuCtxGetId(CUcontext context, unsigned long long *id) {
     REQUIRE(id, CUDA_ERROR_INVALID_VALUE);
-    TRY(named_or_current(&context));
+    TRY(context_resolve(&context));
     *id = context->incarnation;
+    return CUDA_SUCCESS;
+}
+
+CUresult model_cuCtxGetApiVersion(CUcontext context, unsigned int *version) {
+    REQUIRE(version, CUDA_ERROR_INVALID_VALUE);
+    TRY(context_resolve(&context));
+    *version = 3020; /* the version of the context's ABI, not of the driver */
     return CUDA_SUCCESS;
 }
 
@@ -209,7 +221,7 @@ CUresult model_cuCtxGetFlags(unsigned int *flags) {
 }
 
 CUresult model_cuCtxSynchronize_v2(CUcontext context) {
-    TRY(named_or_current(&context));
+    TRY(context_resolve(&context));
     TRY(capture_forbid_in_context(context));
     context_finish(context);
     return CUDA_SUCCESS;

@@ -27,7 +27,13 @@ struct CUctx_st {
 
 CUresult context_current(CUcontext *context);
 
+/* Checks a handle, and replaces NULL by the current context. */
+CUresult context_resolve(CUcontext *context);
+
 void context_reset_settings(CUcontext context);
+
+/* Submits a marker behind all of the context's work. The caller releases it. */
+struct op *context_mark(CUcontext context) __attribute__((returns_nonnull));
 
 /* Waits for all of the context's work. */
 void context_finish(CUcontext context);

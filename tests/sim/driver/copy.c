@@ -180,10 +180,9 @@ CUresult model_cuMemcpyPeer(CUdeviceptr to, CUcontext to_context, CUdeviceptr fr
         TRY(capture_forbid_in_context(contexts[i]));
     }
     for (size_t i = 0; i < COUNT_OF(contexts); i++) {
-        stream_add_marker(stream, contexts[i]->barrier);
-        for (size_t j = 0; j < contexts[i]->streams.count; j++) {
-            stream_add_marker(stream, contexts[i]->streams.items[j]->tail);
-        }
+        struct op *pending = context_mark(contexts[i]);
+        stream_add_marker(stream, pending);
+        op_release(pending);
     }
     TRY(copy_bytes(DEVICE, to, DEVICE, from, bytes, stream, false));
     for (size_t i = 0; i < COUNT_OF(contexts); i++) {

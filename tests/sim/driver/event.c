@@ -94,6 +94,31 @@ static CUresult check_not_captured(CUevent event) {
     return event->capture_id ? CUDA_ERROR_CAPTURED_EVENT : CUDA_SUCCESS;
 }
 
+CUresult model_cuCtxRecordEvent(CUcontext context, CUevent event) {
+    TRY(context_resolve(&context));
+    REQUIRE(object_is(event, OBJECT_EVENT) && event->context == context, CUDA_ERROR_INVALID_HANDLE);
+    TRY(capture_forbid_in_context(context));
+    struct op *pending = context_mark(context);
+    event_set(event, pending);
+    op_release(pending);
+    return CUDA_SUCCESS;
+}
+
+CUresult model_cuCtxWaitEvent(CUcontext context, CUevent event) {
+    TRY(context_resolve(&context));
+    CUresult result = check_not_captured(event);
+    REQUIRE(result != CUDA_ERROR_CAPTURED_EVENT, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    TRY(result);
+    TRY(capture_forbid_in_context(context));
+    struct op *barrier = op_create();
+    op_after(barrier, context->barrier);
+    op_after(barrier, event->recorded);
+    op_submit_marker(barrier);
+    op_assign(&context->barrier, barrier);
+    op_release(barrier);
+    return CUDA_SUCCESS;
+}
+
 CUresult model_cuEventQuery(CUevent event) {
     TRY(check_not_captured(event));
     TRY(capture_check_unsafe_call());

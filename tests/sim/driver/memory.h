@@ -35,6 +35,8 @@ struct mapping {
     enum memory_kind kind;
     struct physical *physical;
     CUcontext context; /* NULL if it outlives contexts */
+    CUmemoryPool pool;
+    uint64_t pool_id; /* tells whether `pool` is still the same pool */
     CUdevice device;
     bool live; /* false once a stream-ordered free is submitted */
     bool readable, writable;

@@ -1,8 +1,9 @@
-/* Stream-ordered allocation. Pools keep nothing back: each allocation gets fresh memory. */
+/* Pools keep nothing back: each allocation gets fresh memory. */
+#include "driver/pool.h"
+
 #include "driver/capture.h"
 #include "driver/context.h"
 #include "driver/device.h"
-#include "driver/memory.h"
 #include "driver/stream.h"
 
 struct CUmemPoolHandle_st {
@@ -18,6 +19,9 @@ static CUmemoryPool chosen_pools[MAX_DEVICES]; /* NULL stands for the default po
 static CUmemoryPool create(CUdevice device) {
     CUmemoryPool pool = object_create(OBJECT_POOL, sizeof *pool);
     pool->device = device;
+    pool->attributes[CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES] = 1;
+    pool->attributes[CU_MEMPOOL_ATTR_REUSE_ALLOW_OPPORTUNISTIC] = 1;
+    pool->attributes[CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES] = 1;
     pool->access[device] = CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
     return pool;
 }
@@ -79,6 +83,12 @@ CUresult model_cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attr
                                      void *value) {
     size_t bytes;
     TRY(attribute_bytes(pool, attribute, value, &bytes));
+    /* Usage is read-only, except that a high-water mark can be reset. */
+    bool is_mark = attribute == CU_MEMPOOL_ATTR_USED_MEM_HIGH ||
+                   attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH;
+    REQUIRE(attribute <= CU_MEMPOOL_ATTR_RELEASE_THRESHOLD ||
+                (is_mark && *(const cuuint64_t *)value == 0),
+            CUDA_ERROR_INVALID_VALUE);
     memcpy(&pool->attributes[attribute], value, bytes);
     return CUDA_SUCCESS;
 }
@@ -122,6 +132,25 @@ CUresult model_cuMemPoolTrimTo(CUmemoryPool pool, size_t bytes_to_keep) {
     return object_is(pool, OBJECT_POOL) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
+static void note_allocation(CUmemoryPool pool, struct mapping *mapping) {
+    uint64_t *values = pool->attributes,
+             used = values[CU_MEMPOOL_ATTR_USED_MEM_CURRENT] + mapping->bytes;
+    values[CU_MEMPOOL_ATTR_USED_MEM_CURRENT] = values[CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT] = used;
+    values[CU_MEMPOOL_ATTR_USED_MEM_HIGH] = max_u64(values[CU_MEMPOOL_ATTR_USED_MEM_HIGH], used);
+    values[CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH] =
+        max_u64(values[CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH], used);
+    mapping->pool = pool;
+    mapping->pool_id = pool->object.id;
+}
+
+void pool_note_free(const struct mapping *mapping) {
+    CUmemoryPool pool = mapping->pool;
+    if (object_is(pool, OBJECT_POOL) && pool->object.id == mapping->pool_id) {
+        pool->attributes[CU_MEMPOOL_ATTR_USED_MEM_CURRENT] -= mapping->bytes;
+        pool->attributes[CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT] -= mapping->bytes;
+    }
+}
+
 CUresult model_cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t bytes, CUmemoryPool pool,
                                        CUstream stream) {
     REQUIRE(address && object_is(pool, OBJECT_POOL), CUDA_ERROR_INVALID_VALUE);
@@ -135,6 +164,9 @@ CUresult model_cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t bytes, CUmem
     }
     TRY(memory_allocate(stream->capture ? MEMORY_GRAPH : MEMORY_POOL, bytes, NULL, pool->device,
                         address));
+    if (!stream->capture) {
+        note_allocation(pool, mapping_at(*address));
+    }
     return stream_enqueue(
         stream, &(struct work){.type = CU_GRAPH_NODE_TYPE_MEM_ALLOC, .allocation = *address});
 }
@@ -162,6 +194,7 @@ CUresult model_cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
                               mapping->kind == MEMORY_DEVICE),
             CUDA_ERROR_INVALID_VALUE);
     TRY(capture_check_unsafe_call());
+    pool_note_free(mapping);
     if (mapping->kind == MEMORY_DEVICE) {
         mapping->kind = MEMORY_POOL;
     }

@@ -91,3 +91,27 @@ RULE(rows_conflict_by_exact_bytes, "race") {
     OK(cudaMemcpy2D(host, 4, x + 30, 64, 4, 4, cudaMemcpyDeviceToHost));
     CHECK(memcmp(host[3], "\1\1\2\2", 4) == 0);
 }
+
+static uint64_t pool_usage(cudaMemPool_t pool, enum cudaMemPoolAttr attribute) {
+    uint64_t bytes;
+    OK(cudaMemPoolGetAttribute(pool, attribute, &bytes));
+    return bytes;
+}
+
+CASE(a_pool_reports_its_usage) {
+    cudaMemPool_t pool;
+    void *x, *y;
+    OK(cudaDeviceGetDefaultMemPool(&pool, 0));
+    OK(cudaMallocAsync(&x, BYTES, NULL));
+    OK(cudaMallocAsync(&y, N, NULL));
+    OK(cudaFreeAsync(x, NULL));
+    OK(cudaDeviceSynchronize());
+    CHECK(pool_usage(pool, cudaMemPoolAttrUsedMemCurrent) == N);
+    OK(cudaFree(y));
+    CHECK(pool_usage(pool, cudaMemPoolAttrReservedMemCurrent) == 0);
+    CHECK(pool_usage(pool, cudaMemPoolAttrUsedMemHigh) == BYTES + N);
+    OK(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrUsedMemHigh, &(uint64_t){0}));
+    CHECK(pool_usage(pool, cudaMemPoolAttrUsedMemHigh) == 0);
+    CHECK(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrUsedMemCurrent, &(uint64_t){0}) ==
+          cudaErrorInvalidValue);
+}

@@ -208,3 +208,17 @@ CASE(a_reset_destroys_what_the_context_held) {
     CHECK(after == before);
     square(new_handle(NULL), device_buffer(BYTES), device_buffer(BYTES), N);
 }
+
+RULE(a_context_event_orders_every_stream, "race") {
+    void *x = device_buffer(BYTES);
+    CUcontext context;
+    unsigned int version;
+    cudaEvent_t event = new_event();
+    OK(cuCtxGetCurrent(&context));
+    OK(cuCtxGetApiVersion(context, &version));
+    fill(x, 1, new_stream(cudaStreamNonBlocking));
+    OK(wrong ? cuEventRecord(event, NULL) : cuCtxRecordEvent(context, event));
+    OK(cuCtxWaitEvent(context, event));
+    fill(x, 2, new_stream(cudaStreamNonBlocking));
+    CHECK(first_byte(x) == 2 && version == 3020);
+}
