@@ -6,7 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define ARENA_BYTES (256 * GIB)
+/* PyTorch's expandable segments each reserve more than a whole card. */
+#define ARENA_BYTES (1024 * GIB)
 #define UNBACKED (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
 
 struct span {
