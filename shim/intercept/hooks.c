@@ -115,6 +115,10 @@ void hook_export_allocation(const struct call *call) {
 }
 
 void hook_destroy_stream(const struct call *call) {
+    /* CUDA refuses, and every context has streams of these names. */
+    if (is_default_stream(named_stream(call))) {
+        return;
+    }
     homes_forget_stream(named_stream(call));
     capture_abandon(named_stream(call));
 }

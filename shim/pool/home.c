@@ -14,10 +14,6 @@ struct home_key home_key_of(CUstream stream) {
                              stream == CU_STREAM_PER_THREAD ? (uintptr_t)pthread_self() : 0};
 }
 
-static bool is_default_stream(CUstream stream) {
-    return stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
-}
-
 static bool is_blocking(CUstream stream) {
     unsigned int flags = 0;
     return is_default_stream(stream) || driver.cuStreamGetFlags(stream, &flags) != CUDA_SUCCESS ||

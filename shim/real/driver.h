@@ -70,6 +70,10 @@ CUcontext driver_current_context(void);
 bool driver_enter_context(CUcontext context);
 void driver_leave_context(void);
 
+static inline bool is_default_stream(CUstream stream) {
+    return stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+}
+
 /* Also true when the driver will not say. */
 bool driver_is_capturing(CUstream stream);
 

@@ -186,6 +186,8 @@ void every_device(void) {
         CHECK(cudaSetDevice(turn % count));
         project(&rigs[turn % count], (size_t)turn, (size_t)turn, 0);
     }
+    /* Refused, and so no reason to forget what another device's legacy stream has pending. */
+    printf("destroy %d\n", cudaStreamDestroy(NULL));
     open_and_close_a_capture(NULL);
     for (int32_t device = 0; device < count; device++) {
         CHECK(cudaSetDevice(device));
