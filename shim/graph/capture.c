@@ -21,10 +21,6 @@ static bool read_end(CUstream stream, struct stream_end *end) {
            status == CU_STREAM_CAPTURE_STATUS_ACTIVE;
 }
 
-static bool same_stream(struct home_key a, struct home_key b) {
-    return a.stream == b.stream && a.thread == b.thread;
-}
-
 /* The capture must be out of the list. Returns its notes. */
 static struct notes *close_capture(struct capture *capture) {
     /* Another thread may still be inside. */
@@ -85,9 +81,8 @@ void capture_after_begin(struct capture *capture, bool begun) {
 static struct capture *unlink_capture(CUstream stream, CUcontext context) {
     pthread_mutex_lock(&lock);
     struct capture **link = &captures;
-    while (*link != NULL &&
-           ((stream != NULL && !same_stream((*link)->origin, home_key_of(stream))) ||
-            (context != NULL && (*link)->context != context))) {
+    while (*link != NULL && ((stream != NULL && !home_key_is((*link)->origin, stream)) ||
+                             (context != NULL && (*link)->context != context))) {
         link = &(*link)->next;
     }
     struct capture *capture = *link;
@@ -129,7 +124,7 @@ void capture_forget_context(CUcontext context) {
 
 static struct cursor *find_cursor(struct capture *capture, CUstream stream) {
     struct cursor *cursor = capture->cursors;
-    while (cursor != NULL && !same_stream(cursor->stream, home_key_of(stream))) {
+    while (cursor != NULL && !home_key_is(cursor->stream, stream)) {
         cursor = cursor->next;
     }
     if (cursor == NULL && (cursor = calloc(1, sizeof *cursor)) != NULL) {

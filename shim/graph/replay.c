@@ -58,12 +58,7 @@ static void build_twin(struct replay *replay, struct notes *notes) {
     replay->twin_has_run = false;
     ARRAY_FREE(&replay->twin.claims);
     bool entered = driver_enter_context(replay->pool->context);
-    CUevent event = NULL;
-    if (replay->launched == NULL &&
-        driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS) {
-        replay->launched = event;
-    }
-    if (replay->launched != NULL) {
+    if (driver_provide_event(&replay->launched)) {
         twin_build(&replay->twin, notes, replay->plain);
     } else {
         stats_add(STAT_PLAIN_ERROR, 1);

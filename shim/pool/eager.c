@@ -3,6 +3,7 @@
 #include "shim/pool/home.h"
 #include "shim/pool/safe_point.h"
 #include "shim/process/process.h"
+#include "shim/real/driver.h"
 
 static uint32_t leased_lanes(const struct home *home) {
     uint32_t lanes = 0;
@@ -73,8 +74,7 @@ static uint32_t choose_lane(struct home *home, const struct gemm *gemm,
 /* Joining a default stream may mean a wait on the legacy one, which would break a capture. The
  * home is marked pending first, so that a capture which opens later sees it, and joins it. */
 static bool clashes_with_capture(const struct home *home) {
-    return captures_open != 0 &&
-           (home->key.stream == CU_STREAM_LEGACY || home->key.stream == CU_STREAM_PER_THREAD);
+    return captures_open != 0 && is_default_stream(home->key.stream);
 }
 
 static enum stat_counter reroute(struct home *home, const struct gemm *gemm,

@@ -14,6 +14,10 @@ struct home_key home_key_of(CUstream stream) {
                              stream == CU_STREAM_PER_THREAD ? (uintptr_t)pthread_self() : 0};
 }
 
+bool home_key_is(struct home_key key, CUstream stream) {
+    return key.stream == stream && key.thread == home_key_of(stream).thread;
+}
+
 static bool is_blocking(CUstream stream) {
     unsigned int flags = 0;
     return is_default_stream(stream) || driver.cuStreamGetFlags(stream, &flags) != CUDA_SUCCESS ||
@@ -50,12 +54,7 @@ static void examine(struct home *home) {
     home->lanes_match = driver_is_ordinary_stream(stream, home->pool->context) &&
                         driver.cuStreamGetPriority(stream, &priority) == CUDA_SUCCESS &&
                         priority == 0;
-    CUevent event = NULL;
-    if (home->fork == NULL &&
-        driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS) {
-        home->fork = event;
-    }
-    home->examined = home->fork != NULL;
+    home->examined = driver_provide_event(&home->fork);
 }
 
 struct home *home_lock(struct pool *pool, CUstream stream) {
@@ -85,14 +84,11 @@ void home_set_pending(struct home *home, bool pending) {
     }
 }
 
-static bool is_own(const struct home *home, CUstream stream) {
-    return home->key.stream == stream && home->key.thread == home_key_of(stream).thread;
-}
-
 void home_join(struct home *home, struct frontier frontier) {
     if (frontier.lanes != 0) {
         /* Another thread's per-thread stream has no name here, but it waits for the legacy one. */
-        CUstream waiter = is_own(home, home->key.stream) ? home->key.stream : CU_STREAM_LEGACY;
+        CUstream waiter =
+            home_key_is(home->key, home->key.stream) ? home->key.stream : CU_STREAM_LEGACY;
         bool entered = is_default_stream(waiter) && driver_enter_context(home->pool->context);
         FOR_EACH_LANE (lane, frontier.lanes) {
             uint32_t tag = home->schedule.pending.items[frontier.index[lane]].tag;
@@ -117,7 +113,8 @@ static bool is_ordered_with(const struct home *home, CUstream stream) {
     if (stream == NULL) {
         return true;
     }
-    bool ordered = is_own(home, stream) || (stream == CU_STREAM_LEGACY && home->blocking) ||
+    bool ordered = home_key_is(home->key, stream) ||
+                   (stream == CU_STREAM_LEGACY && home->blocking) ||
                    (home->key.stream == CU_STREAM_LEGACY && is_blocking(stream));
     return ordered && (!is_default_stream(stream) || is_on_current_device(home->pool));
 }
@@ -130,7 +127,7 @@ enum own_lanes {
 static void join_home(struct home *home, CUstream stream, enum own_lanes which,
                       const struct footprint *footprint) {
     /* Two contexts of one device have the same names for their default streams. */
-    bool spared = which == JOIN_OWN_CONFLICTS && is_own(home, stream) &&
+    bool spared = which == JOIN_OWN_CONFLICTS && home_key_is(home->key, stream) &&
                   (!is_default_stream(stream) || home->pool->context == driver_current_context());
     if (spared && footprint == NULL) {
         return;

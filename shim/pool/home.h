@@ -30,6 +30,9 @@ extern _Atomic uint32_t homes_pending;
 /* `stream` is never NULL here: the default stream is spelled out. */
 struct home_key home_key_of(CUstream stream);
 
+/* Whether the calling thread means that home when it names `stream`. */
+bool home_key_is(struct home_key key, CUstream stream);
+
 /* Finds or makes the home, and locks it. NULL if there is no room for another. */
 struct home *home_lock(struct pool *pool, CUstream stream);
 

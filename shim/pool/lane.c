@@ -6,12 +6,9 @@
 bool lane_open(struct lane *lane) {
     RELAX_CAPTURE_MODE();
     for (uint32_t i = 0; i < LANE_EVENTS; i++) {
-        CUevent event = lane->done[i];
-        if (event == NULL &&
-            driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS) {
+        if (!driver_provide_event(&lane->done[i])) {
             return false;
         }
-        lane->done[i] = event;
     }
     CUstream stream = lane->stream;
     if (stream == NULL && driver.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING) != CUDA_SUCCESS) {

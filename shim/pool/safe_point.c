@@ -32,10 +32,7 @@ void safe_points_resume(void) {
 
 static void add_handle_set(struct pool *pool, const struct library *library) {
     const struct blas_api *api = &library->blas;
-    struct handle_set *set = pool->stand_ins.handle_sets;
-    while (set != NULL && set->library != library) {
-        set = set->next;
-    }
+    struct handle_set *set = stand_ins_handles(&pool->stand_ins, library);
     if (set != NULL || api->cublasCreate_v2 == NULL || api->cublasDestroy_v2 == NULL ||
         api->cublasSetStream_v2 == NULL || api->cublasSetWorkspace_v2 == NULL ||
         (set = calloc(1, sizeof *set)) == NULL) {

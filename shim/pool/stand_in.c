@@ -82,13 +82,19 @@ static bool claim_default_pool(struct lane_handle *handle, uint64_t user, bool i
     return true;
 }
 
+struct handle_set *stand_ins_handles(const struct stand_ins *stand_ins,
+                                     const struct library *library) {
+    struct handle_set *set = stand_ins->handle_sets;
+    while (set != NULL && set->library != library) {
+        set = set->next;
+    }
+    return set;
+}
+
 /* Handles are large. Lanes may share one if they bring their own workspaces, as cuBLAS allows. */
 static struct lane_handle *choose_handle(struct stand_ins *stand_ins, uint32_t index,
                                          const struct gemm *gemm, bool in_graph) {
-    struct handle_set *set = stand_ins->handle_sets;
-    while (set != NULL && set->library != gemm->handle.library) {
-        set = set->next;
-    }
+    struct handle_set *set = stand_ins_handles(stand_ins, gemm->handle.library);
     if (set == NULL || set->count == 0) {
         return NULL;
     }

@@ -52,6 +52,10 @@ struct stand_in {
     struct scratch scratch;
 };
 
+/* NULL if the program has made no handle with that library. */
+struct handle_set *stand_ins_handles(const struct stand_ins *stand_ins,
+                                     const struct library *library);
+
 /* Each is false if the lane cannot be given what the GEMM needs. */
 bool stand_in_for_lane(struct pool *pool, uint32_t lane, const struct gemm *gemm,
                        struct stand_in *stand_in);

@@ -53,6 +53,14 @@ void driver_leave_context(void) {
     driver.cuCtxPopCurrent_v2(&left);
 }
 
+bool driver_provide_event(CUevent *event) {
+    CUevent made = NULL;
+    if (*event == NULL && driver.cuEventCreate(&made, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS) {
+        *event = made;
+    }
+    return *event != NULL;
+}
+
 bool driver_is_capturing(CUstream stream) {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
     return driver.cuStreamIsCapturing(stream, &status) != CUDA_SUCCESS ||

@@ -70,6 +70,9 @@ CUcontext driver_current_context(void);
 bool driver_enter_context(CUcontext context);
 void driver_leave_context(void);
 
+/* Makes an event for ordering, unless `*event` is one already. */
+bool driver_provide_event(CUevent *event);
+
 static inline bool is_default_stream(CUstream stream) {
     return stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
 }
