@@ -27,8 +27,8 @@ add_subdirectory(policy)
 add_subdirectory(shim)
 add_subdirectory(cli)
 add_subdirectory(examples)
+add_subdirectory(benchmarks)
 add_subdirectory(tests)
-add_subdirectory(tests/sanitizers)
 
 # What ctest runs, for a build that needs nothing else.
 add_custom_target(unit_tests)

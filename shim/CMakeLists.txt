@@ -11,28 +11,32 @@ add_custom_command(
           ${CMAKE_CURRENT_SOURCE_DIR}/intercept/entry_points.txt ${assembly} ${generated}
   DEPENDS intercept/generate.py intercept/entry_points.txt ${assembly})
 
-# Machine code for each family, and PTX of both prefetch instructions for any GPU that comes later.
-# Uncompressed, since older drivers cannot read what a newer nvcc compresses.
-set(targets -gencode=arch=compute_75,code=compute_75 -gencode=arch=compute_90,code=compute_90)
-foreach(architecture 75 80 90 100 120)
-  list(APPEND targets -gencode=arch=compute_${architecture},code=sm_${architecture})
-endforeach()
-add_custom_command(
-  OUTPUT ${generated}/prefetch.fatbin
-  COMMAND ${NVCC} --fatbin --no-compress -Werror all-warnings ${targets} -I${PROJECT_SOURCE_DIR}
-          -o ${generated}/prefetch.fatbin ${CMAKE_CURRENT_SOURCE_DIR}/prefetch/kernel.cu
-  DEPENDS prefetch/kernel.cu prefetch/ranges.h)
-set_source_files_properties(
-  prefetch/kernel.c PROPERTIES OBJECT_DEPENDS ${generated}/prefetch.fatbin
-                               COMPILE_DEFINITIONS PREFETCH_FATBIN="${generated}/prefetch.fatbin")
+# Builds FOLDER/kernel.cu, and names the result to FOLDER/kernel.c as KERNEL_FATBIN. It has machine
+# code for each family, and PTX for any GPU that comes later. It is uncompressed, since older
+# drivers cannot read what a newer nvcc compresses. Further arguments are the kernel's headers.
+function(embed_kernel folder)
+  set(targets -gencode=arch=compute_75,code=compute_75 -gencode=arch=compute_90,code=compute_90)
+  foreach(architecture 75 80 90 100 120)
+    list(APPEND targets -gencode=arch=compute_${architecture},code=sm_${architecture})
+  endforeach()
+  set(fatbin ${generated}/${folder}.fatbin)
+  add_custom_command(
+    OUTPUT ${fatbin}
+    COMMAND ${NVCC} --fatbin --no-compress -Werror all-warnings ${targets} -I${PROJECT_SOURCE_DIR}
+            -o ${fatbin} ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/kernel.cu
+    DEPENDS ${folder}/kernel.cu ${ARGN})
+  set_source_files_properties(${folder}/kernel.c PROPERTIES
+    OBJECT_DEPENDS ${fatbin} COMPILE_DEFINITIONS KERNEL_FATBIN="${fatbin}")
+endfunction()
+
 set_source_files_properties(${assembly} PROPERTIES OBJECT_DEPENDS ${generated}/exports.inc)
 
 # Pure logic, which the unit tests link without CUDA.
 file(GLOB sources CONFIGURE_DEPENDS schedule/*.c)
 add_library(sidestream_schedule STATIC ${sources})
 
-file(GLOB sources CONFIGURE_DEPENDS
-     *.c describe/*.c graph/*.c intercept/*.c pool/*.c prefetch/*.c process/*.c real/*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX /shim/schedule/)
 add_library(sidestream_objects OBJECT ${sources} ${assembly} ${generated}/entry_points.c)
 target_include_directories(sidestream_objects PRIVATE ${generated})
 # A preloaded library gets static thread-local storage, which needs no call and no allocation.
@@ -42,6 +46,11 @@ target_link_libraries(sidestream_objects PUBLIC sidestream_schedule sidestream_p
 # Bound at load, so that no look-up of the shim's own can happen inside the program's.
 target_link_options(sidestream_objects INTERFACE
   LINKER:--version-script=${generated}/exports.map,--exclude-libs=ALL,-z,defs,-z,now,-z,nodelete)
+
+file(GLOB modules CONFIGURE_DEPENDS */module.cmake)
+foreach(module ${modules})
+  include(${module})
+endforeach()
 
 add_library(sidestream_shim SHARED)
 target_link_libraries(sidestream_shim PRIVATE sidestream_objects)

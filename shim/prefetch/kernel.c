@@ -11,7 +11,7 @@ enum {
 __asm__(".pushsection .rodata\n"
         ".balign 64\n"
         "prefetch_fatbin:\n"
-        ".incbin \"" PREFETCH_FATBIN "\"\n"
+        ".incbin \"" KERNEL_FATBIN "\"\n"
         ".popsection");
 extern const uint8_t prefetch_fatbin[] __attribute__((visibility("hidden")));
 

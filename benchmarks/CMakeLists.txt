@@ -1,0 +1,1 @@
+# The programs that scripts/gpu-check times.

@@ -1,0 +1,1 @@
+embed_kernel(prefetch prefetch/ranges.h)
