@@ -44,12 +44,14 @@ static int check(const struct arguments *arguments) {
     return EXIT_SUCCESS;
 }
 
-const struct command check_command = {
+static struct command check_command = {
     .name = "check",
-    .synopsis = "FILE",
-    .operand = "file",
+    .rank = 60,
     .summary = "validate a policy file, and print it as understood",
-    .details = "Prints the policy as the shim understands it, with the defaults filled in.\n\n"
-               "Exit status: 0 if it is valid, or 2 with `file:line: cause` on standard error.\n",
+    .synopsis = "FILE",
+    .details = "Prints the policy as the shim understands it, with the defaults filled in.\n",
+    .exit_status = "0 if it is valid, or 2 with `file:line: cause` on standard error.\n",
+    .operand = "file",
     .main = check,
 };
+REGISTER_COMMAND(check_command)

@@ -1,8 +1,11 @@
-/* What the subcommands share: their entry points, exit codes and error messages. */
+/* What the subcommands share: how they describe and register themselves, exit codes and error
+ * messages. */
 #ifndef SIDESTREAM_CLI_COMMAND_H
 #define SIDESTREAM_CLI_COMMAND_H
 
 #include <stdbool.h>
+
+#include "cli/arguments.h"
 
 enum {
     EXIT_DIFFERENT = 1,
@@ -11,22 +14,35 @@ enum {
     EXIT_NOT_FOUND = 127,
 };
 
-struct arguments {
-    const char *policy; /* from --policy, or NULL */
-    char **operands;    /* at least one, and then NULL */
+enum operands {
+    OPERANDS_ONE,
+    OPERANDS_SEVERAL,
+    OPERANDS_PROGRAM, /* a command line: options end at its first word */
 };
 
 struct command {
     const char *name;
-    const char *synopsis;
-    const char *operand; /* what that is, for the message when there is none */
+    int rank; /* --help lists the commands by this, lowest first */
     const char *summary;
-    const char *details;
-    bool runs_a_program; /* it takes --policy and a command line, and otherwise one operand */
+    const char *synopsis;
+    const char *details;     /* help before the options */
+    const char *exit_status; /* help after them, following "Exit status: " */
+
+    const struct command_option *options; /* NULL, or ended by one without a name */
+    enum operands operands;
+    const char *operand; /* what that is, for the message when there is none; NULL if optional */
+
     int (*main)(const struct arguments *arguments);
+    struct command *next;
 };
 
-extern const struct command check_command, diff_command, off_command, on_command, run_command;
+void command_register(struct command *command);
+
+/* At file scope, after the command's definition. */
+#define REGISTER_COMMAND(command)                                                                  \
+    __attribute__((constructor)) static void register_##command(void) {                            \
+        command_register(&(command));                                                              \
+    }
 
 /* Prints "sidestream: ..." on standard error, and returns false. */
 __attribute__((format(printf, 1, 2))) bool complain(const char *format, ...);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "cli/terminal.h"
 
 enum {
     CHUNK_BYTES = 1 << 16,
@@ -64,19 +65,6 @@ static void print_ending(int wait_status) {
     }
 }
 
-static void print_escaped(const char *bytes, size_t length) {
-    for (size_t i = 0; i < length; i++) {
-        unsigned char byte = (unsigned char)bytes[i];
-        if (byte == '\\') {
-            fputs("\\\\", stdout);
-        } else if (byte >= ' ' && byte <= '~') {
-            putchar(byte);
-        } else {
-            printf("\\x%02x", byte);
-        }
-    }
-}
-
 static void print_excerpt(const struct comparison *comparison, const struct trial *trial) {
     bool starts_late = comparison->equal_bytes - comparison->line_start > EXCERPT_LEAD_BYTES;
     off_t start =
@@ -86,7 +74,7 @@ static void print_excerpt(const struct comparison *comparison, const struct tria
     size_t length = count > 0 ? (size_t)count : 0;
     const char *newline = memchr(excerpt, '\n', length);
     printf("    %-12s %s", trial->label, starts_late ? "..." : "");
-    print_escaped(excerpt, newline ? (size_t)(newline - excerpt) : length);
+    print_escaped(stdout, excerpt, newline ? (size_t)(newline - excerpt) : length);
     puts(newline ? "" : length == sizeof excerpt ? "..." : "<end of output>");
 }
 

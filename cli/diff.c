@@ -98,7 +98,8 @@ static int diff(const struct arguments *arguments) {
         return EXIT_TROUBLE;
     }
     int status = EXIT_TROUBLE;
-    if (preload_prepare(&setup.preload, arguments->policy, setup.scratch.folder) &&
+    if (preload_prepare(&setup.preload, option_value(arguments, "--policy"),
+                        setup.scratch.folder) &&
         input_open(&setup.input, &setup.scratch)) {
         status = run_and_judge(&setup);
         input_close(&setup.input);
@@ -108,17 +109,19 @@ static int diff(const struct arguments *arguments) {
     return status;
 }
 
-const struct command diff_command = {
+static struct command diff_command = {
+    .rank = 40,
     .name = "diff",
     .synopsis = "[--policy FILE] -- PROGRAM [ARGUMENTS...]",
     .operand = "program",
     .summary = "compare a program's results with and without the shim",
     .details =
         "Runs the program three times on the same standard input: plain, shimmed, and plain\n"
-        "again. Compares standard output and exit status, and prints what the shim did.\n\n"
-        "  --policy FILE  use this policy, instead of SIDESTREAM_POLICY or the default places\n\n"
-        "Exit status: 0 same; 1 different; 2 could not tell, because the program does not\n"
-        "repeat, could not be started, or used CUDA while the shim changed nothing.\n",
-    .runs_a_program = true,
+        "again. Compares standard output and exit status, and prints what the shim did.\n",
+    .exit_status = "0 same; 1 different; 2 could not tell, because the program does not\n"
+                   "repeat, could not be started, or used CUDA while the shim changed nothing.\n",
+    .options = (const struct command_option[]){POLICY_OPTION, {0}},
+    .operands = OPERANDS_PROGRAM,
     .main = diff,
 };
+REGISTER_COMMAND(diff_command)

@@ -8,11 +8,23 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "cli/paths.h"
+#include "cli/preload.h"
+#include "cli/terminal.h"
 
-static const struct command *const commands[] = {&run_command, &diff_command, &check_command,
-                                                 &off_command, &on_command,   NULL};
+static struct command *commands;
+
+void command_register(struct command *command) {
+    struct command **place = &commands;
+    while (*place && (*place)->rank < command->rank) {
+        place = &(*place)->next;
+    }
+    command->next = *place;
+    *place = command;
+}
 
 bool complain(const char *format, ...) {
+    progress_clear();
     va_list values;
     va_start(values, format);
     fputs("sidestream: ", stderr);
@@ -22,64 +34,41 @@ bool complain(const char *format, ...) {
     return false;
 }
 
-static bool asks_for_help(const char *word) {
-    return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
-}
-
 static void print_overview(FILE *out) {
     fputs("usage: sidestream COMMAND [ARGUMENTS]\n\n"
           "Moves a program's cuBLAS GEMMs onto side streams and prefetches their weights,\n"
           "without changing a bit of the results.\n\n",
           out);
-    for (const struct command *const *command = commands; *command; command++) {
-        fprintf(out, "  %-11s%s\n", (*command)->name, (*command)->summary);
+    for (const struct command *command = commands; command; command = command->next) {
+        fprintf(out, "  %-12s%s\n", command->name, command->summary);
     }
-    fputs("\n  --help     show this text, or after a command, that command's\n"
-          "  --version  show the version\n",
+    fputs("\n  --help      show this text, or after a command, that command's\n"
+          "  --lib-path  show what to put in LD_PRELOAD\n"
+          "  --version   show the version\n",
           out);
 }
 
-static int refuse_usage(const struct command *command, const char *problem, const char *word) {
-    complain("%s%s\nusage: sidestream %s %s", problem, word, command->name, command->synopsis);
-    return EXIT_TROUBLE;
+static int print_library_path(void) {
+    char link_folder[PATH_MAX];
+    struct preload preload;
+    if (!path_format(link_folder, "%s/sidestream-links-%u", temporary_folder(), geteuid()) ||
+        !preload_prepare(&preload, NULL, link_folder)) {
+        return EXIT_TROUBLE;
+    }
+    puts(preload.library);
+    return EXIT_SUCCESS;
 }
 
-/* Not getopt_long, whose abbreviations would break whenever an option is added. */
 static int start(const struct command *command, char **words) {
-    static const char joined_policy[] = "--policy=";
-    struct arguments arguments = {0};
-    while (*words && (*words)[0] == '-') {
-        const char *word = *words++;
-        if (strcmp(word, "--") == 0) {
-            break;
-        }
-        if (asks_for_help(word)) {
-            printf("usage: sidestream %s %s\n\n%s", command->name, command->synopsis,
-                   command->details);
-            return EXIT_SUCCESS;
-        }
-        bool is_joined = strncmp(word, joined_policy, strlen(joined_policy)) == 0;
-        if (!command->runs_a_program || !(is_joined || strcmp(word, "--policy") == 0)) {
-            return refuse_usage(command, "unknown option ", word);
-        }
-        if (arguments.policy) {
-            return refuse_usage(command, "--policy is given twice", "");
-        }
-        arguments.policy = is_joined ? word + strlen(joined_policy) : *words++;
-        if (!arguments.policy || !arguments.policy[0] || strcmp(arguments.policy, "--") == 0) {
-            return refuse_usage(command, "--policy needs a file", "");
-        }
+    struct arguments arguments;
+    int status = arguments_read(&arguments, command, words) ? EXIT_SUCCESS : EXIT_TROUBLE;
+    if (arguments.wants_help) {
+        print_help(command);
+    } else if (status == EXIT_SUCCESS) {
+        status = command->main(&arguments);
     }
-    if (!words[0]) {
-        char problem[32];
-        snprintf(problem, sizeof problem, "no %s", command->operand);
-        return refuse_usage(command, problem, " was named");
-    }
-    if (!command->runs_a_program && words[1]) {
-        return refuse_usage(command, "unexpected argument ", words[1]);
-    }
-    arguments.operands = words;
-    return command->main(&arguments);
+    arguments_free(&arguments);
+    return status;
 }
 
 static int dispatch(char **words) {
@@ -87,7 +76,7 @@ static int dispatch(char **words) {
         print_overview(stderr);
         return EXIT_TROUBLE;
     }
-    if (asks_for_help(words[0])) {
+    if (strcmp(words[0], "--help") == 0 || strcmp(words[0], "-h") == 0) {
         print_overview(stdout);
         return EXIT_SUCCESS;
     }
@@ -95,9 +84,12 @@ static int dispatch(char **words) {
         puts("sidestream " SIDESTREAM_VERSION);
         return EXIT_SUCCESS;
     }
-    for (const struct command *const *command = commands; *command; command++) {
-        if (strcmp(words[0], (*command)->name) == 0) {
-            return start(*command, words + 1);
+    if (strcmp(words[0], "--lib-path") == 0) {
+        return print_library_path();
+    }
+    for (const struct command *command = commands; command; command = command->next) {
+        if (strcmp(words[0], command->name) == 0) {
+            return start(command, words + 1);
         }
     }
     complain("unknown command '%s'; see sidestream --help", words[0]);

@@ -12,7 +12,7 @@ static int run(const struct arguments *arguments) {
     char link_folder[PATH_MAX];
     struct preload preload;
     if (!path_format(link_folder, "%s/sidestream-links-%u", temporary_folder(), geteuid()) ||
-        !preload_prepare(&preload, arguments->policy, link_folder)) {
+        !preload_prepare(&preload, option_value(arguments, "--policy"), link_folder)) {
         return EXIT_TROUBLE;
     }
     if (!preload_apply(&preload)) {
@@ -25,16 +25,17 @@ static int run(const struct arguments *arguments) {
     return error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;
 }
 
-const struct command run_command = {
+static struct command run_command = {
     .name = "run",
-    .synopsis = "[--policy FILE] -- PROGRAM [ARGUMENTS...]",
-    .operand = "program",
+    .rank = 20,
     .summary = "run a program with the shim",
-    .details =
-        "Puts the shim first in LD_PRELOAD, and replaces itself with the program.\n\n"
-        "  --policy FILE  use this policy, instead of SIDESTREAM_POLICY or the default places\n\n"
-        "Exit status: the program's own; 2 for bad usage or a bad policy; 126 if the\n"
-        "program cannot be executed; 127 if it is not found.\n",
-    .runs_a_program = true,
+    .synopsis = "[--policy FILE] -- PROGRAM [ARGUMENTS...]",
+    .details = "Puts the shim first in LD_PRELOAD, and replaces itself with the program.\n",
+    .exit_status = "the program's own; 2 for bad usage or a bad policy; 126 if the\n"
+                   "program cannot be executed; 127 if it is not found.\n",
+    .options = (const struct command_option[]){POLICY_OPTION, {0}},
+    .operands = OPERANDS_PROGRAM,
+    .operand = "program",
     .main = run,
 };
+REGISTER_COMMAND(run_command)

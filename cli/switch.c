@@ -108,24 +108,28 @@ static int switch_on(const struct arguments *arguments) {
     return throw_switch(arguments->operands[0], LIVE_SWITCH_ON);
 }
 
-#define EXIT_STATUS                                                                                \
-    "\nExit status: 0, or 2 if the process is not yours or has not used CUDA under the shim.\n"
+#define EXIT_STATUS "0, or 2 if the process is not yours or has not used CUDA under the shim.\n"
 
-const struct command off_command = {
+static struct command off_command = {
     .name = "off",
-    .synopsis = "PID",
-    .operand = "process",
+    .rank = 70,
     .summary = "switch the shim off in a running process",
-    .details = "From its next call or replay, the process runs as it was written.\n" EXIT_STATUS,
+    .synopsis = "PID",
+    .details = "From its next call or replay, the process runs as it was written.\n",
+    .exit_status = EXIT_STATUS,
+    .operand = "process",
     .main = switch_off,
 };
+REGISTER_COMMAND(off_command)
 
-const struct command on_command = {
+static struct command on_command = {
     .name = "on",
-    .synopsis = "PID",
-    .operand = "process",
+    .rank = 71,
     .summary = "switch it on again",
-    .details =
-        "Undoes `sidestream off`. Graphs that were captured meanwhile stay plain.\n" EXIT_STATUS,
+    .synopsis = "PID",
+    .details = "Undoes `sidestream off`. Graphs that were captured meanwhile stay plain.\n",
+    .exit_status = EXIT_STATUS,
+    .operand = "process",
     .main = switch_on,
 };
+REGISTER_COMMAND(on_command)
