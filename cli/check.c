@@ -3,34 +3,7 @@
 #include <stdlib.h>
 
 #include "cli/command.h"
-#include "policy/rule.h"
-#include "policy/values.h"
-
-static void print_keys(enum policy_section section, const void *owner) {
-    for (size_t i = 0; i < POLICY_OPTION_COUNT; i++) {
-        const struct policy_option *option = &policy_options[i];
-        if (option->section == section) {
-            struct phrase value = policy_value_format(option, owner);
-            if (value.text[0]) {
-                printf("%s = %s\n", option->key, value.text);
-            }
-        }
-    }
-}
-
-static void print_policy(const struct policy *policy) {
-    print_keys(POLICY_SECTION_TOP, policy);
-    for (enum policy_section section = POLICY_SECTION_POOL; section < POLICY_SECTION_RULE;
-         section++) {
-        printf("\n[%s]\n", policy_section_names[section]);
-        print_keys(section, policy);
-    }
-    for (size_t i = 0; i < policy->rule_count; i++) {
-        const struct policy_rule *rule = &policy->rules[i];
-        printf("\n[rule%s%s]\n", rule->name[0] ? " " : "", rule->name);
-        print_keys(POLICY_SECTION_RULE, rule);
-    }
-}
+#include "policy/settings.h"
 
 static int check(const struct arguments *arguments) {
     struct policy policy;
@@ -39,7 +12,7 @@ static int check(const struct arguments *arguments) {
         fprintf(stderr, "%s\n", message);
         return EXIT_TROUBLE;
     }
-    print_policy(&policy);
+    policy_write(&policy, POLICY_STYLE_PLAIN, stdout);
     policy_free(&policy);
     return EXIT_SUCCESS;
 }

@@ -65,23 +65,8 @@ static bool replace_with_link(char library[PATH_MAX], const char *folder) {
     return path_format(library, "%s", link);
 }
 
-static bool choose_policy(char absolute[PATH_MAX], const char *path) {
-    char located[PATH_MAX];
-    absolute[0] = '\0';
-    if (!path) {
-        if (!policy_locate(located, sizeof located)) {
-            return true;
-        }
-        path = located;
-    }
-    struct policy policy;
-    char message[POLICY_MESSAGE_SIZE];
-    if (!policy_load(&policy, path, message)) {
-        fprintf(stderr, "%s\n", message);
-        return false;
-    }
-    policy_free(&policy);
-    /* The program may change directory before the shim reads the file. */
+/* The program may change directory before the shim reads the file. */
+static bool make_absolute(char absolute[PATH_MAX], const char *path) {
     if (path[0] == '/') {
         return path_format(absolute, "%s", path);
     }
@@ -90,6 +75,19 @@ static bool choose_policy(char absolute[PATH_MAX], const char *path) {
         return complain("cannot name the working directory: %s", strerror(errno));
     }
     return path_format(absolute, "%s/%s", folder, path);
+}
+
+static bool choose_policy(char absolute[PATH_MAX], const char *path) {
+    struct policy policy;
+    char message[POLICY_MESSAGE_SIZE];
+    if (!policy_resolve(&policy, path, message)) {
+        fprintf(stderr, "%s\n", message);
+        return false;
+    }
+    absolute[0] = '\0';
+    bool chosen = !policy.path || make_absolute(absolute, policy.path);
+    policy_free(&policy);
+    return chosen;
 }
 
 bool preload_prepare(struct preload *preload, const char *policy, const char *link_folder) {

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,21 +11,28 @@
 
 #include "policy/parse.h"
 #include "policy/rule.h"
+#include "policy/values.h"
 
 void policy_init(struct policy *policy) {
-    *policy = (struct policy){
-        .version = 1,
-        .lanes = POLICY_MAX_LANES,
-        .workspace_budget = UINT64_C(512) << 20,
-        .prefetch_max_bytes = POLICY_BYTES_AUTO,
-    };
+    *policy = (struct policy){0};
+    for (enum policy_section section = POLICY_SECTION_TOP; section < POLICY_SECTION_RULE;
+         section++) {
+        policy_values_init(section, policy);
+    }
+}
+
+void policy_rule_free(struct policy_rule *rule) {
+    free((char *)rule->programs);
+    free((char *)rule->verdict.rule_name);
+    free((char *)rule->verdict.lane);
 }
 
 void policy_free(struct policy *policy) {
     for (size_t i = 0; i < policy->rule_count; i++) {
-        free(policy->rules[i].name);
+        policy_rule_free(&policy->rules[i]);
     }
     free(policy->rules);
+    free(policy->path);
     policy_init(policy);
 }
 
@@ -73,31 +81,62 @@ static bool load(struct policy *policy, const char *path, struct policy_mistake 
     return loaded;
 }
 
-static void describe(const char *path, const struct policy_mistake *mistake,
-                     char message[POLICY_MESSAGE_SIZE]) {
-    /* A long path loses its start, so that the line and the cause always fit. */
-    const size_t path_room = POLICY_MESSAGE_SIZE - PHRASE_SIZE - sizeof "...:4294967295: ";
+void policy_place(const char *path, uint32_t line, char place[POLICY_MESSAGE_SIZE]) {
+    const size_t path_room = POLICY_MESSAGE_SIZE - PHRASE_SIZE - sizeof "...:4294967295: warning: ";
     size_t skipped = strlen(path) > path_room ? strlen(path) - path_room : 0;
-    snprintf(message, POLICY_MESSAGE_SIZE, "%s%s:%" PRIu32 ": %s", skipped ? "..." : "",
-             path + skipped, mistake->line, mistake->cause.text);
-    /* The cause quotes the file, whose bytes must not steer a terminal. */
-    for (char *byte = message; *byte; byte++) {
-        if ((unsigned char)*byte < ' ' && *byte != '\t') {
-            *byte = '?';
-        }
+    snprintf(place, POLICY_MESSAGE_SIZE, "%s%s:%" PRIu32, skipped ? "..." : "", path + skipped,
+             line);
+    text_make_printable(place);
+}
+
+static bool finish(struct policy *policy, const char *path, bool parsed,
+                   struct policy_mistake *mistake, char message[POLICY_MESSAGE_SIZE]) {
+    message[0] = '\0';
+    policy->path = parsed ? strdup(path) : NULL;
+    if (!parsed || (!policy->path && !cannot_read(mistake, "out of memory"))) {
+        policy_free(policy);
+        policy_place(path, mistake->line, message);
+        size_t used = strlen(message);
+        snprintf(message + used, POLICY_MESSAGE_SIZE - used, ": %s", mistake->cause.text);
+        text_make_printable(message); /* the cause quotes the file */
+        return false;
     }
+    for (size_t i = 0; i < policy->rule_count; i++) {
+        policy->tests_device |= policy->rules[i].devices != POLICY_SET_ANY;
+    }
+    return true;
 }
 
 bool policy_load(struct policy *policy, const char *path, char message[POLICY_MESSAGE_SIZE]) {
     int saved_errno = errno;
     struct policy_mistake mistake = {0};
     policy_init(policy);
-    message[0] = '\0';
-    bool loaded = load(policy, path, &mistake);
-    if (!loaded) {
-        policy_free(policy);
-        describe(path, &mistake, message);
-    }
+    bool loaded = finish(policy, path, load(policy, path, &mistake), &mistake, message);
     errno = saved_errno;
     return loaded;
+}
+
+bool policy_load_text(struct policy *policy, const char *name, const char *text, size_t length,
+                      char message[POLICY_MESSAGE_SIZE]) {
+    struct policy_mistake mistake = {0};
+    policy_init(policy);
+    bool parsed = policy_parse(policy, (struct span){text, text + length}, &mistake);
+    return finish(policy, name, parsed, &mistake, message);
+}
+
+bool policy_resolve(struct policy *policy, const char *path, char message[POLICY_MESSAGE_SIZE]) {
+    char located[PATH_MAX];
+    if (!path && policy_locate(located, sizeof located)) {
+        path = located;
+    }
+    policy_init(policy);
+    message[0] = '\0';
+    if (path && !policy_load(policy, path, message)) {
+        return false;
+    }
+    if (!policy_override(policy, message)) {
+        policy_free(policy);
+        return false;
+    }
+    return true;
 }

@@ -22,6 +22,40 @@ static const struct policy_word dtype_words[] = {
     {NULL, 0},
 };
 
+static const struct policy_word entry_words[] = {
+    {"gemm", POLICY_ENTRY_GEMM},
+    {"gemm_ex", POLICY_ENTRY_GEMM_EX},
+    {"cublasGemmEx", POLICY_ENTRY_GEMM_EX},
+    {"gemm_batched", POLICY_ENTRY_GEMM_BATCHED},
+    {"gemm_batched_ex", POLICY_ENTRY_GEMM_BATCHED_EX},
+    {"cublasGemmStridedBatchedEx", POLICY_ENTRY_GEMM_BATCHED_EX},
+    {"gemv", POLICY_ENTRY_GEMV},
+    {"gemv_batched", POLICY_ENTRY_GEMV_BATCHED},
+    {"lt", POLICY_ENTRY_LT},
+    {"cublasLtMatmul", POLICY_ENTRY_LT},
+    {NULL, 0},
+};
+
+static const struct policy_word transposes_words[] = {
+    {"nn", POLICY_TRANSPOSES_NN},
+    {"nt", POLICY_TRANSPOSES_NT},
+    {"tn", POLICY_TRANSPOSES_TN},
+    {"tt", POLICY_TRANSPOSES_TT},
+    {NULL, 0},
+};
+
+static const struct policy_word priority_words[] = {
+    {"normal", POLICY_PRIORITY_NORMAL},
+    {"high", POLICY_PRIORITY_HIGH},
+    {NULL, 0},
+};
+
+static const struct policy_word part_words[] = {
+    {"rows", POLICY_PART_ROWS},
+    {"slices", POLICY_PART_SLICES},
+    {NULL, 0},
+};
+
 static const struct policy_word mode_words[] = {
     {"eager", POLICY_MODE_EAGER},
     {"graph", POLICY_MODE_GRAPH},
@@ -43,21 +77,74 @@ static const struct policy_word prefetch_words[] = {
     {"0", POLICY_PREFETCH_OFF},     {NULL, 0},
 };
 
-#define SETTING(field) .offset = offsetof(struct policy, field)
-#define RULE(field) .offset = offsetof(struct policy_rule, field)
+#define SETTING(section, kind, key, field, fallback)                                               \
+    POLICY_SECTION_##section, POLICY_KIND_##kind, key, offsetof(struct policy, field),             \
+        .default_value = (fallback)
+#define TEST(kind, key, field)                                                                     \
+    POLICY_SECTION_RULE, POLICY_KIND_##kind, key, offsetof(struct policy_rule, field),             \
+        .is_test = true
+#define EFFECT(kind, key, field, fallback)                                                         \
+    POLICY_SECTION_RULE, POLICY_KIND_##kind, key, offsetof(struct policy_rule, verdict.field),     \
+        .default_value = (fallback)
 
 const struct policy_option policy_options[] = {
-    {POLICY_SECTION_TOP, POLICY_KIND_VERSION, "version", SETTING(version)},
-    {POLICY_SECTION_POOL, POLICY_KIND_COUNT, "lanes", SETTING(lanes), .maximum = POLICY_MAX_LANES},
-    {POLICY_SECTION_POOL, POLICY_KIND_SIZE, "workspace_budget", SETTING(workspace_budget)},
-    {POLICY_SECTION_PREFETCH, POLICY_KIND_SIZE_OR_AUTO, "max_bytes", SETTING(prefetch_max_bytes)},
-    {POLICY_SECTION_RULE, POLICY_KIND_RANGE, "m", RULE(m)},
-    {POLICY_SECTION_RULE, POLICY_KIND_RANGE, "n", RULE(n)},
-    {POLICY_SECTION_RULE, POLICY_KIND_RANGE, "k", RULE(k)},
-    {POLICY_SECTION_RULE, POLICY_KIND_WORD_SET, "dtype", RULE(dtypes), .words = dtype_words},
-    {POLICY_SECTION_RULE, POLICY_KIND_WORD_SET, "mode", RULE(modes), .words = mode_words},
-    {POLICY_SECTION_RULE, POLICY_KIND_WORD, "action", RULE(action), .words = action_words},
-    {POLICY_SECTION_RULE, POLICY_KIND_WORD, "prefetch", RULE(prefetch), .words = prefetch_words},
+    {SETTING(TOP, VERSION, "version", version, "1"),
+     .help = "The file's format. A later version is refused."},
+
+    {SETTING(POOL, COUNT, "lanes", lanes, "16"), .maximum = POLICY_MAX_LANES,
+     .help = "The most lanes that a context uses."},
+    {SETTING(POOL, SIZE, "workspace_budget", workspace_budget, "512MiB"),
+     .help = "The device memory that the shim may take."},
+    {SETTING(POOL, SIZE_OR_AUTO, "branch_max_bytes", branch_max_bytes, "auto"),
+     .help = "Under `action = auto`, a GEMM with more memory traffic gets no branch. `auto` is "
+             "what the card moves in 40 us."},
+
+    {SETTING(PREFETCH, SIZE_OR_AUTO, "max_bytes", prefetch_max_bytes, "auto"),
+     .help = "The most that is prefetched in one gap. `auto` is a third of the L2."},
+    {SETTING(PREFETCH, WORD, "part", prefetch_part, "rows"), .words = part_words,
+     .help = "Of a weight too large to load whole: its leading rows, or the leading slice of every "
+             "row."},
+    {SETTING(PREFETCH, COUNT, "blocks", prefetch_blocks, "16"), .maximum = 1024,
+     .help = "The blocks in the prefetch kernel's grid."},
+    {SETTING(PREFETCH, COUNT, "threads", prefetch_threads, "128"), .maximum = 1024,
+     .help = "The threads in each of those blocks."},
+    {SETTING(PREFETCH, COUNT, "min_gap", prefetch_min_gap, "2"), .maximum = 256,
+     .help = "Under `prefetch = auto`, the fewest kernels in a gap that gets a prefetch."},
+    {SETTING(PREFETCH, COUNT, "kernel_ns", prefetch_kernel_ns, "2000"), .maximum = 1000000,
+     .help = "The time assumed for each small kernel of a gap, in nanoseconds."},
+    {SETTING(PREFETCH, WORD, "kernels", prefetch_kernels, "auto"), .words = prefetch_words,
+     .help = "Whether to prefetch for a graph's kernels that are not cuBLAS's."},
+    {SETTING(PREFETCH, SIZE, "managed_bytes", managed_bytes, "1GiB"),
+     .help = "The most managed memory that is migrated ahead of its use. 0 is none."},
+
+    {TEST(PATTERNS, "program", programs),
+     .help = "The program's name, or its script's or module's."},
+    {TEST(WORD_SET, "entry", entries), .words = entry_words,
+     .help = "The family of the cuBLAS function."},
+    {TEST(RANGE, "m", m), .help = "The rows of the result."},
+    {TEST(RANGE, "n", n), .help = "The columns of the result."},
+    {TEST(RANGE, "k", k), .help = "The length of each sum."},
+    {TEST(RANGE, "batch", batch), .help = "The batch count, which is 1 for a call with no batch."},
+    {TEST(WORD_SET, "dtype", dtypes), .words = dtype_words, .help = "The type of matrix A."},
+    {TEST(WORD_SET, "transposes", transposes), .words = transposes_words,
+     .help = "Whether A, then B, is transposed."},
+    {TEST(SIZE_RANGE, "weight_bytes", weight_bytes),
+     .help = "The size of the weight, in one member of a batch."},
+    {TEST(NUMBER_SET, "device", devices), .maximum = POLICY_MAX_DEVICE,
+     .help = "The device's index, as the program counts them."},
+    {TEST(WORD_SET, "mode", modes), .words = mode_words,
+     .help = "Whether the call is being captured."},
+
+    {EFFECT(WORD, "action", action, "auto"), .words = action_words, .is_always_written = true,
+     .help = "Whether the GEMM moves to a lane: where that pays, whenever that is safe, or never."},
+    {EFFECT(NAME, "lane", lane, NULL),
+     .help = "The lane that it moves to. GEMMs with one lane name share a lane."},
+    {EFFECT(WORD, "priority", priority, "normal"), .words = priority_words,
+     .help = "The priority of that lane."},
+    {EFFECT(WORD, "prefetch", prefetch, "auto"), .words = prefetch_words, .is_always_written = true,
+     .help = "Whether its weight is prefetched: where that pays, whenever that is safe, or never."},
+    {EFFECT(SIZE_OR_AUTO, "prefetch_bytes", prefetch_bytes, "auto"),
+     .help = "The most that is prefetched of that weight."},
 };
 
 _Static_assert(sizeof policy_options / sizeof *policy_options == POLICY_OPTION_COUNT,
@@ -69,3 +156,22 @@ const char *const policy_section_names[POLICY_SECTION_COUNT] = {
     [POLICY_SECTION_PREFETCH] = "prefetch",
     [POLICY_SECTION_RULE] = "rule",
 };
+
+static const char *usual_word(const struct policy_word *words, uint32_t value) {
+    while (words->text && words->value != value) {
+        words++;
+    }
+    return words->text ? words->text : "other";
+}
+
+const char *policy_dtype_name(enum policy_dtype dtype) {
+    return usual_word(dtype_words, dtype);
+}
+
+const char *policy_entry_name(enum policy_entry entry) {
+    return usual_word(entry_words, entry);
+}
+
+const char *policy_transposes_name(enum policy_transposes transposes) {
+    return usual_word(transposes_words, transposes);
+}

@@ -1,9 +1,9 @@
-/* The one table of policy keys, which drives the parser and the listing. */
+/* The one table of policy keys, which drives the parser, the defaults, the listing and the
+ * reference page. */
 #ifndef SIDESTREAM_POLICY_OPTIONS_H
 #define SIDESTREAM_POLICY_OPTIONS_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include "policy/policy.h"
 
 enum policy_section {
     POLICY_SECTION_TOP, /* the lines above the first section */
@@ -20,8 +20,12 @@ enum policy_kind {
     POLICY_KIND_SIZE,         /* uint64_t */
     POLICY_KIND_SIZE_OR_AUTO, /* uint64_t */
     POLICY_KIND_RANGE,        /* struct policy_range */
-    POLICY_KIND_WORD,         /* uint32_t, the value of one word */
-    POLICY_KIND_WORD_SET,     /* uint32_t, a bit for the value of each word */
+    POLICY_KIND_SIZE_RANGE,   /* struct policy_range */
+    POLICY_KIND_WORD,         /* an enum, the value of one word */
+    POLICY_KIND_WORD_SET,     /* uint64_t, a bit for the value of each word */
+    POLICY_KIND_NUMBER_SET,   /* uint64_t, a bit for each number from 0 to the option's maximum */
+    POLICY_KIND_NAME,         /* const char *, owned, or NULL */
+    POLICY_KIND_PATTERNS,     /* const char *, owned, or NULL */
 };
 
 /* A list of words ends with a NULL text. Other spellings follow the usual one directly. */
@@ -37,13 +41,22 @@ struct policy_option {
     size_t offset; /* into struct policy_rule for a rule's key, else into struct policy */
     const struct policy_word *words;
     uint32_t maximum;
+    bool is_test;           /* a rule's test, which passes if it is left out */
+    bool is_always_written; /* in a rule, even with its default */
+    const char *default_value;
+    const char *help;
 };
 
 enum {
-    POLICY_OPTION_COUNT = 11
+    POLICY_FIRST_SETTING = 1, /* the keys of [pool] and [prefetch] start here in the table */
+    POLICY_OPTION_COUNT = POLICY_FIRST_SETTING + POLICY_SETTING_COUNT + 16,
 };
 
 extern const struct policy_option policy_options[];
 extern const char *const policy_section_names[POLICY_SECTION_COUNT];
+
+static inline bool policy_option_is_setting(const struct policy_option *option) {
+    return option->section == POLICY_SECTION_POOL || option->section == POLICY_SECTION_PREFETCH;
+}
 
 #endif

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "policy/nearest.h"
 #include "policy/rule.h"
 #include "policy/values.h"
 
@@ -53,26 +54,19 @@ static bool begin_rule(struct parser *parser, struct span name) {
     }
     /* Some INI readers merge two sections of one name, so neither reading is a safe guess. */
     for (size_t i = 0; i < policy->rule_count && !span_is_empty(name); i++) {
-        if (span_equals(name, policy->rules[i].name)) {
-            return FAIL(parser, "there is already a rule '%s', on line %" PRIu32,
-                        policy->rules[i].name, policy->rules[i].line);
+        const struct policy_verdict *other = &policy->rules[i].verdict;
+        if (span_equals(name, other->rule_name)) {
+            return FAIL(parser, "there is already a rule '%s', on line %" PRIu32, other->rule_name,
+                        other->rule_line);
         }
     }
     char *name_copy = reserve_rule(parser) ? strndup(name.start, span_length(name)) : NULL;
     if (!name_copy) {
         return FAIL(parser, "out of memory");
     }
-    policy->rules[policy->rule_count++] = (struct policy_rule){
-        .name = name_copy,
-        .line = parser->line,
-        .m = POLICY_RANGE_ANY,
-        .n = POLICY_RANGE_ANY,
-        .k = POLICY_RANGE_ANY,
-        .dtypes = POLICY_SET_ANY,
-        .modes = POLICY_SET_ANY,
-        .action = POLICY_ACTION_AUTO,
-        .prefetch = POLICY_PREFETCH_AUTO,
-    };
+    struct policy_rule *rule = &policy->rules[policy->rule_count++];
+    *rule = (struct policy_rule){.verdict = {.rule_name = name_copy, .rule_line = parser->line}};
+    policy_values_init(POLICY_SECTION_RULE, rule);
     for (size_t i = 0; i < POLICY_OPTION_COUNT; i++) {
         if (policy_options[i].section == POLICY_SECTION_RULE) {
             parser->line_of_key[i] = 0;
@@ -121,19 +115,28 @@ static const struct policy_option *find_option(enum policy_section section, stru
 
 static bool refuse_key(struct parser *parser, struct span key) {
     struct phrase keys_here = {""};
+    struct nearest here = nearest_to(key);
+    const struct policy_option *elsewhere = NULL;
     for (size_t i = 0; i < POLICY_OPTION_COUNT; i++) {
         const struct policy_option *option = &policy_options[i];
         if (option->section == parser->section) {
             phrase_append_item(&keys_here, option->key);
+            nearest_offer(&here, option->key);
         } else if (span_equals(key, option->key)) {
-            return option->section == POLICY_SECTION_TOP
-                       ? FAIL(parser, "'%s' belongs above the first section", option->key)
-                       : FAIL(parser, "'%s' belongs in a [%s] section", option->key,
-                              policy_section_names[option->section]);
+            elsewhere = option;
         }
     }
-    return FAIL(parser, "unknown key '" SPAN_FORMAT "'; the keys here are: %s", SPAN_ARGUMENTS(key),
-                keys_here.text);
+    struct phrase hint = {""};
+    bool suggested = nearest_suggest(&here, &hint);
+    if (elsewhere) {
+        return elsewhere->section == POLICY_SECTION_TOP
+                   ? FAIL(parser, "'%s' belongs above the first section%s", elsewhere->key,
+                          hint.text)
+                   : FAIL(parser, "'%s' belongs in a [%s] section%s", elsewhere->key,
+                          policy_section_names[elsewhere->section], hint.text);
+    }
+    return FAIL(parser, "unknown key '" SPAN_FORMAT "'%s%s", SPAN_ARGUMENTS(key),
+                suggested ? hint.text : "; the keys here are: ", suggested ? "" : keys_here.text);
 }
 
 static bool set_key(struct parser *parser, struct span key, const char *value) {
@@ -146,6 +149,9 @@ static bool set_key(struct parser *parser, struct span key, const char *value) {
         return FAIL(parser, "'%s' is already set, on line %" PRIu32, option->key, *line_of_key);
     }
     *line_of_key = parser->line;
+    if (policy_option_is_setting(option)) {
+        parser->policy->origins[option - policy_options - POLICY_FIRST_SETTING] = parser->line;
+    }
     /* `dtype = f16; bf16` may be a list, and dropping its tail as a comment would be silent. */
     if (option->kind == POLICY_KIND_WORD_SET && parser->semicolon_touches_value) {
         return FAIL(parser, "%s: put commas between the items, and a space before a comment",

@@ -13,4 +13,10 @@ struct policy_mistake {
 /* `policy` starts as policy_init leaves it, and needs policy_free even after a failure. */
 bool policy_parse(struct policy *policy, struct span text, struct policy_mistake *mistake);
 
+/* Writes "path:line". A long path loses its start, so that a cause always fits after it. */
+void policy_place(const char *path, uint32_t line, char place[POLICY_MESSAGE_SIZE]);
+
+/* Applies the environment's variables. After a failure the policy is fit only to be freed. */
+bool policy_override(struct policy *policy, char message[POLICY_MESSAGE_SIZE]);
+
 #endif

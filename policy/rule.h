@@ -10,16 +10,17 @@ struct policy_range {
 };
 
 #define POLICY_RANGE_ANY ((struct policy_range){0, UINT64_MAX})
-#define POLICY_SET_ANY UINT32_MAX
+#define POLICY_SET_ANY UINT64_MAX
 
+/* It owns its strings, and its verdict's. */
 struct policy_rule {
-    char *name; /* owned; empty for a rule with no name */
-    uint32_t line;
-    struct policy_range m, n, k;
-    uint32_t dtypes;   /* a bit for each enum policy_dtype */
-    uint32_t modes;    /* a bit for each enum policy_mode */
-    uint32_t action;   /* enum policy_action */
-    uint32_t prefetch; /* enum policy_prefetch */
+    uint64_t modes; /* a set has a bit for each value of the enum */
+    struct policy_range m, n, k, batch, weight_bytes;
+    uint64_t entries, dtypes, transposes, devices;
+    const char *programs; /* patterns, with ", " between them; NULL for any */
+    struct policy_verdict verdict;
 };
+
+void policy_rule_free(struct policy_rule *rule);
 
 #endif

@@ -27,8 +27,16 @@ bool span_is_empty(struct span span) {
     return span.start == span.end;
 }
 
-static int ascii_lower(char letter) {
+int ascii_lower(char letter) {
     return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
+}
+
+void text_make_printable(char *text) {
+    for (; *text; text++) {
+        if ((unsigned char)*text < ' ' && *text != '\t') {
+            *text = '?';
+        }
+    }
 }
 
 bool span_take_prefix(struct span *span, const char *prefix) {
@@ -88,6 +96,17 @@ struct span span_unquote(struct span span) {
         }
     }
     return span;
+}
+
+bool span_take_item(struct span *list, struct span *item) {
+    while (!span_is_empty(*list)) {
+        *item = span_unquote(span_take_until(list, ", \t"));
+        list->start += !span_is_empty(*list);
+        if (!span_is_empty(*item)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 void phrase_append(struct phrase *phrase, const char *format, ...) {

@@ -13,6 +13,11 @@ struct span {
 #define SPAN_FORMAT "%.*s"
 #define SPAN_ARGUMENTS(span) (int)span_length(span), (span).start
 
+int ascii_lower(char letter);
+
+/* Replaces the bytes that could steer a terminal. */
+void text_make_printable(char *text);
+
 struct span span_of(const char *text);
 size_t span_length(struct span span);
 bool span_is_empty(struct span span);
@@ -29,6 +34,9 @@ bool span_take_prefix(struct span *span, const char *prefix);
 
 /* Removes and returns what comes before the first of `stops`, or all of the span. */
 struct span span_take_until(struct span *span, const char *stops);
+
+/* Takes the next item of a list that commas or spaces separate, unquoted. False at the end. */
+bool span_take_item(struct span *list, struct span *item);
 
 enum {
     PHRASE_SIZE = 512

@@ -1,8 +1,10 @@
 #include "policy/values.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "policy/nearest.h"
 #include "policy/rule.h"
 
 /* Memory is counted in powers of two, however the unit is spelled. */
@@ -122,11 +124,32 @@ static bool parse_range(struct span text, struct policy_range *range, struct phr
     return range->low <= range->high || refuse(cause, "the range ends before it starts");
 }
 
+/* Without a unit at its start, `1..8MiB` could mean either of two things. */
+static bool parse_size_range(struct span text, struct policy_range *range, struct phrase *cause) {
+    const char *dots = memmem(text.start, span_length(text), "..", 2);
+    struct span low = dots ? span_trim((struct span){text.start, dots}) : text;
+    struct span high = dots ? span_trim((struct span){dots + 2, text.end}) : text;
+    if (span_is_empty(low) && span_is_empty(high)) {
+        return refuse(cause, "expected a size or a range, such as 1MiB..8MiB, ..8MiB or 8MiB..");
+    }
+    *range = POLICY_RANGE_ANY;
+    if ((!span_is_empty(low) && !parse_size(low, &range->low, cause)) ||
+        (!span_is_empty(high) && !parse_size(high, &range->high, cause))) {
+        return false;
+    }
+    take_digits(&low);
+    take_digits(&high);
+    if (range->low != 0 && span_is_empty(low) && !span_is_empty(high)) {
+        return refuse(cause, "give both ends a unit, as in 1MiB..8MiB");
+    }
+    return range->low <= range->high || refuse(cause, "the range ends before it starts");
+}
+
 /* The usual spelling of each word whose bit is set. */
-static struct phrase list_words(const struct policy_word *words, uint32_t set) {
+static struct phrase list_words(const struct policy_word *words, uint64_t set) {
     struct phrase list = {""};
     for (const struct policy_word *word = words; word->text; word++) {
-        if (set & (1U << word->value) && (word == words || word[-1].value != word->value)) {
+        if ((set >> word->value & 1) && (word == words || word[-1].value != word->value)) {
             phrase_append_item(&list, word->text);
         }
     }
@@ -135,32 +158,91 @@ static struct phrase list_words(const struct policy_word *words, uint32_t set) {
 
 static bool parse_word(struct span text, const struct policy_word *words, uint32_t *value,
                        struct phrase *cause) {
+    struct nearest nearest = nearest_to(text);
     for (const struct policy_word *word = words; word->text; word++) {
         if (span_equals(text, word->text)) {
             *value = word->value;
             return true;
         }
     }
+    for (const struct policy_word *word = words; word->text; word++) {
+        nearest_offer(&nearest, word->text);
+    }
     struct phrase choices = list_words(words, POLICY_SET_ANY);
     phrase_append(cause, "'" SPAN_FORMAT "' is not one of %s", SPAN_ARGUMENTS(text), choices.text);
+    nearest_suggest(&nearest, cause);
     return false;
 }
 
-static bool parse_word_set(struct span text, const struct policy_word *words, uint32_t *set,
-                           struct phrase *cause) {
-    *set = 0;
-    while (!span_is_empty(text)) {
-        struct span item = span_unquote(span_take_until(&text, ", \t"));
+static bool add_member(struct span item, const struct policy_option *option, uint64_t *set,
+                       struct phrase *cause) {
+    struct policy_range range = {0};
+    if (option->words) {
         uint32_t value = 0;
-        if (!span_is_empty(item)) {
-            if (!parse_word(item, words, &value, cause)) {
-                return false;
-            }
-            *set |= 1U << value;
+        if (!parse_word(item, option->words, &value, cause)) {
+            return false;
         }
-        text.start += !span_is_empty(text);
+        range = (struct policy_range){value, value};
+    } else {
+        struct phrase ignored = {""};
+        if (!parse_range(item, &range, &ignored) || range.low > option->maximum ||
+            (range.high > option->maximum && range.high != UINT64_MAX)) {
+            phrase_append(cause, "expected numbers from 0 to %" PRIu32 ", such as 0, 2 or 4..7",
+                          option->maximum);
+            return false;
+        }
+        range.high = range.high == UINT64_MAX ? option->maximum : range.high;
+    }
+    for (uint64_t member = range.low; member <= range.high; member++) {
+        *set |= UINT64_C(1) << member;
+    }
+    return true;
+}
+
+static bool parse_set(struct span text, const struct policy_option *option, uint64_t *set,
+                      struct phrase *cause) {
+    *set = 0;
+    for (struct span item; span_take_item(&text, &item);) {
+        if (!add_member(item, option, set, cause)) {
+            return false;
+        }
     }
     return *set != 0 || refuse(cause, "the list is empty");
+}
+
+static bool keep_lowered(struct phrase *text, const char **field, struct phrase *cause) {
+    for (char *letter = text->text; *letter; letter++) {
+        *letter = (char)ascii_lower(*letter);
+    }
+    *field = strdup(text->text);
+    return *field || refuse(cause, "out of memory");
+}
+
+static bool parse_name(struct span text, const char **name, struct phrase *cause) {
+    struct phrase copy = {""};
+    phrase_append(&copy, SPAN_FORMAT, SPAN_ARGUMENTS(text));
+    bool is_plain = span_length(text) <= POLICY_MAX_LANE_NAME;
+    for (const char *letter = text.start; letter != text.end; letter++) {
+        is_plain =
+            is_plain && strchr("abcdefghijklmnopqrstuvwxyz0123456789_.-", ascii_lower(*letter));
+    }
+    if (!is_plain) {
+        phrase_append(cause, "expected a name of up to %d letters, digits, _, . and -",
+                      POLICY_MAX_LANE_NAME);
+        return false;
+    }
+    return keep_lowered(&copy, name, cause);
+}
+
+static bool parse_patterns(struct span text, const char **patterns, struct phrase *cause) {
+    struct phrase list = {""};
+    for (struct span item; span_take_item(&text, &item);) {
+        if (memchr(item.start, '/', span_length(item))) {
+            return refuse(cause, "name the program without its folder");
+        }
+        phrase_append(&list, "%s" SPAN_FORMAT, list.text[0] ? ", " : "", SPAN_ARGUMENTS(item));
+    }
+    return list.text[0] ? keep_lowered(&list, patterns, cause) : refuse(cause, "the list is empty");
 }
 
 bool policy_value_parse(const struct policy_option *option, struct span text, void *owner,
@@ -193,12 +275,39 @@ bool policy_value_parse(const struct policy_option *option, struct span text, vo
         return parse_size(text, field, cause);
     case POLICY_KIND_RANGE:
         return parse_range(text, field, cause);
+    case POLICY_KIND_SIZE_RANGE:
+        return parse_size_range(text, field, cause);
+    case POLICY_KIND_NAME:
+        return parse_name(text, field, cause);
+    case POLICY_KIND_PATTERNS:
+        return parse_patterns(text, field, cause);
     case POLICY_KIND_WORD:
         return parse_word(text, option->words, field, cause);
     case POLICY_KIND_WORD_SET:
-        return parse_word_set(text, option->words, field, cause);
+    case POLICY_KIND_NUMBER_SET:
+        return parse_set(text, option, field, cause);
     }
     return false;
+}
+
+void policy_values_init(enum policy_section section, void *owner) {
+    for (size_t i = 0; i < POLICY_OPTION_COUNT; i++) {
+        const struct policy_option *option = &policy_options[i];
+        if (option->section != section) {
+            continue;
+        }
+        void *field = (char *)owner + option->offset;
+        struct phrase ignored = {""};
+        if (option->default_value) {
+            policy_value_parse(option, span_of(option->default_value), owner, &ignored);
+        } else if (option->kind == POLICY_KIND_RANGE || option->kind == POLICY_KIND_SIZE_RANGE) {
+            *(struct policy_range *)field = POLICY_RANGE_ANY;
+        } else if (option->kind == POLICY_KIND_NAME || option->kind == POLICY_KIND_PATTERNS) {
+            *(const char **)field = NULL;
+        } else {
+            *(uint64_t *)field = POLICY_SET_ANY;
+        }
+    }
 }
 
 static void format_size(uint64_t bytes, struct phrase *out) {
@@ -213,13 +322,29 @@ static void format_size(uint64_t bytes, struct phrase *out) {
     phrase_append(out, "%" PRIu64 "%s", bytes >> unit->shift, unit->usual);
 }
 
-static void format_range(const struct policy_range *range, struct phrase *out) {
-    if (range->low == range->high) {
-        phrase_append(out, "%" PRIu64, range->low);
-    } else if (range->high != UINT64_MAX) {
-        phrase_append(out, "%" PRIu64 "..%" PRIu64, range->low, range->high);
-    } else if (range->low != 0) {
-        phrase_append(out, "%" PRIu64 "..", range->low);
+static void format_number(uint64_t number, struct phrase *out) {
+    phrase_append(out, "%" PRIu64, number);
+}
+
+static void format_range(const struct policy_range *range,
+                         void (*format_end)(uint64_t, struct phrase *), struct phrase *out) {
+    if (range->low == 0 && range->high == UINT64_MAX) {
+        return;
+    }
+    format_end(range->low, out);
+    if (range->low != range->high) {
+        phrase_append(out, "..");
+        if (range->high != UINT64_MAX) {
+            format_end(range->high, out);
+        }
+    }
+}
+
+static void format_numbers(uint64_t set, uint32_t maximum, struct phrase *out) {
+    for (uint32_t number = 0; set != POLICY_SET_ANY && number <= maximum; number++) {
+        if (set >> number & 1) {
+            phrase_append(out, "%s%" PRIu32, out->text[0] ? ", " : "", number);
+        }
     }
 }
 
@@ -236,16 +361,61 @@ struct phrase policy_value_format(const struct policy_option *option, const void
         format_size(*(const uint64_t *)field, &out);
         break;
     case POLICY_KIND_RANGE:
-        format_range(field, &out);
+        format_range(field, format_number, &out);
+        break;
+    case POLICY_KIND_SIZE_RANGE:
+        format_range(field, format_size, &out);
         break;
     case POLICY_KIND_WORD:
-        out = list_words(option->words, 1U << *(const uint32_t *)field);
+        out = list_words(option->words, UINT64_C(1) << *(const uint32_t *)field);
         break;
     case POLICY_KIND_WORD_SET:
-        if (*(const uint32_t *)field != POLICY_SET_ANY) {
-            out = list_words(option->words, *(const uint32_t *)field);
+        if (*(const uint64_t *)field != POLICY_SET_ANY) {
+            out = list_words(option->words, *(const uint64_t *)field);
         }
         break;
+    case POLICY_KIND_NUMBER_SET:
+        format_numbers(*(const uint64_t *)field, option->maximum, &out);
+        break;
+    case POLICY_KIND_NAME:
+    case POLICY_KIND_PATTERNS:
+        if (*(const char *const *)field) {
+            phrase_append(&out, "%s", *(const char *const *)field);
+        }
+        break;
+    }
+    return out;
+}
+
+struct phrase policy_value_allowed(const struct policy_option *option) {
+    struct phrase out = {""};
+    switch (option->kind) {
+    case POLICY_KIND_VERSION:
+        format_number(POLICY_FORMAT_VERSION, &out);
+        break;
+    case POLICY_KIND_COUNT:
+        phrase_append(&out, "1 to %" PRIu32, option->maximum);
+        break;
+    case POLICY_KIND_SIZE:
+        return (struct phrase){"a size"};
+    case POLICY_KIND_SIZE_OR_AUTO:
+        return (struct phrase){"a size, or auto"};
+    case POLICY_KIND_RANGE:
+        return (struct phrase){"a number or a range"};
+    case POLICY_KIND_SIZE_RANGE:
+        return (struct phrase){"a size or a range of sizes"};
+    case POLICY_KIND_WORD:
+        return list_words(option->words, POLICY_SET_ANY);
+    case POLICY_KIND_WORD_SET:
+        phrase_append(&out, "a list of %s", list_words(option->words, POLICY_SET_ANY).text);
+        break;
+    case POLICY_KIND_NUMBER_SET:
+        phrase_append(&out, "a list of numbers or ranges, from 0 to %" PRIu32, option->maximum);
+        break;
+    case POLICY_KIND_NAME:
+        return (struct phrase){"a name"};
+    case POLICY_KIND_PATTERNS:
+        return (struct phrase){"a list of names or patterns"};
     }
     return out;
 }

@@ -5,11 +5,17 @@
 #include "policy/options.h"
 #include "policy/text.h"
 
+/* Gives every key of the section its default. */
+void policy_values_init(enum policy_section section, void *owner);
+
 /* On failure, appends the reason to `cause`. */
 bool policy_value_parse(const struct policy_option *option, struct span text, void *owner,
                         struct phrase *cause);
 
 /* The usual spelling, which parses to the same value. Empty for a test that matches anything. */
 struct phrase policy_value_format(const struct policy_option *option, const void *owner);
+
+/* What may be written, such as "1 to 16". */
+struct phrase policy_value_allowed(const struct policy_option *option);
 
 #endif

@@ -35,12 +35,16 @@ static struct matrix vector(struct blas_operand operand, int64_t length) {
     return stored(operand, CUBLAS_OP_N, 1, length);
 }
 
+static bool is_gemv(const struct blas_arguments *call) {
+    return call->entry == POLICY_ENTRY_GEMV || call->entry == POLICY_ENTRY_GEMV_BATCHED;
+}
+
 struct sizes {
     int64_t m, n, k;
 };
 
 static struct sizes sizes_of(const struct blas_arguments *call) {
-    if (!call->is_gemv) {
+    if (!is_gemv(call)) {
         return (struct sizes){call->m, call->n, call->k};
     }
     return call->transa == CUBLAS_OP_N ? (struct sizes){call->m, 1, call->n}
@@ -52,7 +56,9 @@ void blas_measure(const struct blas_arguments *arguments, struct policy_gemm *sh
     shape->m = (uint64_t)sizes.m;
     shape->n = (uint64_t)sizes.n;
     shape->k = (uint64_t)sizes.k;
-    shape->dtype = data_type_for_policy(arguments->a.type);
+    shape->batch = (uint64_t)arguments->batch;
+    shape->entry = arguments->entry;
+    gemm_measure_operands(shape, arguments->a.type, arguments->transa, arguments->transb);
 }
 
 CUstream blas_find_stream(const struct blas_arguments *arguments) {
@@ -67,9 +73,9 @@ static void add_operands(const struct blas_arguments *call, struct gemm *gemm) {
     int64_t k = sizes.k;
     gemm_add_matrix(gemm, ACCESS_READ, stored(call->a, call->transa, m, k));
     gemm_add_matrix(gemm, ACCESS_READ,
-                    call->is_gemv ? vector(call->b, k) : stored(call->b, call->transb, k, n));
+                    is_gemv(call) ? vector(call->b, k) : stored(call->b, call->transb, k, n));
     gemm_add_matrix(gemm, ACCESS_WRITE,
-                    call->is_gemv ? vector(call->c, m) : stored(call->c, CUBLAS_OP_N, m, n));
+                    is_gemv(call) ? vector(call->c, m) : stored(call->c, CUBLAS_OP_N, m, n));
     if (gemm->handle.settings[SETTING_PointerMode_v2] != CUBLAS_POINTER_MODE_HOST) {
         gemm_add_scalars(gemm, call->alpha, call->beta, call->scalar_type);
     }

@@ -22,7 +22,8 @@ struct blas_arguments {
     cudaDataType scalar_type; /* of alpha and beta */
     cublasComputeType_t compute;
     cublasGemmAlgo_t algorithm;
-    bool is_gemv; /* then A is stored m by n, and b and c are the vectors x and y */
+    enum policy_entry
+        entry; /* in a gemv, A is stored m by n, and b and c are the vectors x and y */
 };
 
 /* The type of alpha and beta in an Ex call. */

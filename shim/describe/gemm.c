@@ -34,7 +34,7 @@ int64_t data_type_bits(cudaDataType type) {
     }
 }
 
-enum policy_dtype data_type_for_policy(cudaDataType type) {
+static enum policy_dtype data_type_for_policy(cudaDataType type) {
     switch (type) {
     case CUDA_R_16F:
         return POLICY_DTYPE_F16;
@@ -52,6 +52,15 @@ enum policy_dtype data_type_for_policy(cudaDataType type) {
     default:
         return POLICY_DTYPE_OTHER;
     }
+}
+
+void gemm_measure_operands(struct policy_gemm *shape, cudaDataType a_type, int64_t transa,
+                           int64_t transb) {
+    shape->dtype = data_type_for_policy(a_type);
+    shape->transposes =
+        (enum policy_transposes)(2 * (transa != CUBLAS_OP_N) + (transb != CUBLAS_OP_N));
+    uint64_t outer = shape->n / 4 >= shape->m ? shape->n : shape->m;
+    shape->weight_bytes = outer * shape->k * (uint64_t)data_type_bits(a_type) / CHAR_BIT;
 }
 
 void gemm_add_bytes(struct gemm *gemm, enum access access, const void *address, int64_t bytes) {

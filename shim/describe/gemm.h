@@ -52,7 +52,9 @@ struct matrix {
 /* Zero for a type that the shim does not know. */
 int64_t data_type_bits(cudaDataType type);
 
-enum policy_dtype data_type_for_policy(cudaDataType type);
+/* Fills the type, the transposes and the weight's size, once m, n and k are there. */
+void gemm_measure_operands(struct policy_gemm *shape, cudaDataType a_type, int64_t transa,
+                           int64_t transb);
 
 static inline void gemm_begin_footprint(struct gemm *gemm) {
     gemm->footprint.count = gemm->footprint.written = 0;

@@ -119,15 +119,19 @@ void lt_measure(const struct lt_arguments *arguments, const struct library *libr
         &(struct lt_reader){&library->blas, arguments->operation, NULL};
     cublasLtMatrixLayout_t a = arguments->a_layout;
     cublasLtMatrixLayout_t d = arguments->d_layout;
-    shape->m = shape->n = shape->k = 0;
-    shape->dtype = POLICY_DTYPE_OTHER;
-    if (lt_can_read(reader->api) && reader->operation != NULL && a != NULL && d != NULL) {
-        shape->m = (uint64_t)LT_LAYOUT(d, ROWS);
-        shape->n = (uint64_t)LT_LAYOUT(d, COLS);
-        shape->k = (uint64_t)(LT_OPERATION(TRANSA) == CUBLAS_OP_N ? LT_LAYOUT(a, COLS)
-                                                                  : LT_LAYOUT(a, ROWS));
-        shape->dtype = data_type_for_policy((cudaDataType)LT_LAYOUT(a, TYPE));
+    shape->entry = POLICY_ENTRY_LT;
+    if (!lt_can_read(reader->api) || reader->operation == NULL || a == NULL || d == NULL) {
+        shape->m = shape->n = shape->k = shape->batch = shape->weight_bytes = 0;
+        shape->dtype = POLICY_DTYPE_OTHER;
+        shape->transposes = POLICY_TRANSPOSES_NN;
+        return;
     }
+    int64_t transa = LT_OPERATION(TRANSA);
+    shape->m = (uint64_t)LT_LAYOUT(d, ROWS);
+    shape->n = (uint64_t)LT_LAYOUT(d, COLS);
+    shape->k = (uint64_t)(transa == CUBLAS_OP_N ? LT_LAYOUT(a, COLS) : LT_LAYOUT(a, ROWS));
+    shape->batch = (uint64_t)LT_LAYOUT(d, BATCH_COUNT);
+    gemm_measure_operands(shape, (cudaDataType)LT_LAYOUT(a, TYPE), transa, LT_OPERATION(TRANSB));
 }
 
 CUstream lt_find_stream(const struct lt_arguments *arguments) {

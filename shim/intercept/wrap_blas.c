@@ -65,7 +65,7 @@ static cublasStatus_t enter(gemm_issue *issue, const struct blas_arguments *argu
            (SHAPE(I), const T *alpha, const T *a, I lda, const T *b, I ldb, const T *beta, T *c,   \
             I ldc),                                                                                \
            (transa, transb, m, n, k, alpha, beta, {a, type, lda, 0}, {b, type, ldb, 0},            \
-            {c, type, ldc, 0}, .batch = 1, .scalar_type = type),                                   \
+            {c, type, ldc, 0}, .batch = 1, .scalar_type = type, .entry = POLICY_ENTRY_GEMM),       \
            (SHAPE_AGAIN(I), x->alpha, x->a.address, (I)x->a.leading, x->b.address,                 \
             (I)x->b.leading, x->beta, (T *)x->c.address, (I)x->c.leading))
 
@@ -75,7 +75,7 @@ static cublasStatus_t enter(gemm_issue *issue, const struct blas_arguments *argu
             long long stride_b, const T *beta, T *c, I ldc, long long stride_c, I batch),          \
            (transa, transb, m, n, k, alpha, beta, {a, type, lda, stride_a},                        \
             {b, type, ldb, stride_b}, {c, type, ldc, stride_c}, .batch = batch,                    \
-            .scalar_type = type),                                                                  \
+            .scalar_type = type, .entry = POLICY_ENTRY_GEMM_BATCHED),                              \
            (SHAPE_AGAIN(I), x->alpha, x->a.address, (I)x->a.leading, x->a.stride, x->b.address,    \
             (I)x->b.leading, x->b.stride, x->beta, (T *)x->c.address, (I)x->c.leading,             \
             x->c.stride, (I)x->batch))
@@ -92,7 +92,8 @@ static cublasStatus_t enter(gemm_issue *issue, const struct blas_arguments *argu
 /* The name gives only the type of alpha and beta. */
 #define MIXED_GEMM(function, I, T, type)                                                           \
     DEFINE(function, (SHAPE(I), TYPED_OPERANDS(I, T)),                                             \
-           (transa, transb, m, n, k, TYPED_OPERAND_FIELDS, .scalar_type = type),                   \
+           (transa, transb, m, n, k, TYPED_OPERAND_FIELDS, .scalar_type = type,                    \
+            .entry = POLICY_ENTRY_GEMM),                                                           \
            (SHAPE_AGAIN(I), TYPED_OPERANDS_AGAIN(I)))
 
 #define METHOD cublasComputeType_t compute, cublasGemmAlgo_t algorithm
@@ -101,7 +102,8 @@ static cublasStatus_t enter(gemm_issue *issue, const struct blas_arguments *argu
 
 #define GEMM_EX(function, I, T)                                                                    \
     DEFINE(function, (SHAPE(I), TYPED_OPERANDS(I, T), METHOD),                                     \
-           (transa, transb, m, n, k, TYPED_OPERAND_FIELDS, METHOD_FIELDS),                         \
+           (transa, transb, m, n, k, TYPED_OPERAND_FIELDS, METHOD_FIELDS,                          \
+            .entry = POLICY_ENTRY_GEMM_EX),                                                        \
            (SHAPE_AGAIN(I), TYPED_OPERANDS_AGAIN(I), x->compute, x->algorithm))
 
 #define STRIDED_GEMM_EX(function, I, T)                                                            \
@@ -110,8 +112,8 @@ static cublasStatus_t enter(gemm_issue *issue, const struct blas_arguments *argu
             const T *b, cudaDataType b_type, I ldb, long long stride_b, const T *beta, T *c,       \
             cudaDataType c_type, I ldc, long long stride_c, I batch, METHOD),                      \
            (transa, transb, m, n, k, alpha, beta, {a, a_type, lda, stride_a},                      \
-            {b, b_type, ldb, stride_b}, {c, c_type, ldc, stride_c}, .batch = batch,                \
-            METHOD_FIELDS),                                                                        \
+            {b, b_type, ldb, stride_b}, {c, c_type, ldc, stride_c}, .batch = batch, METHOD_FIELDS, \
+            .entry = POLICY_ENTRY_GEMM_BATCHED_EX),                                                \
            (SHAPE_AGAIN(I), x->alpha, x->a.address, x->a.type, (I)x->a.leading, x->a.stride,       \
             x->b.address, x->b.type, (I)x->b.leading, x->b.stride, x->beta, (T *)x->c.address,     \
             x->c.type, (I)x->c.leading, x->c.stride, (I)x->batch, x->compute, x->algorithm))
@@ -121,7 +123,7 @@ static cublasStatus_t enter(gemm_issue *issue, const struct blas_arguments *argu
            (cublasOperation_t trans, I m, I n, const T *alpha, const T *a, I lda, const T *b,      \
             I step_b, const T *beta, T *c, I step_c),                                              \
            (trans, CUBLAS_OP_N, m, n, 0, alpha, beta, {a, type, lda, 0}, {b, type, step_b, 0},     \
-            {c, type, step_c, 0}, .batch = 1, .scalar_type = type, .is_gemv = true),               \
+            {c, type, step_c, 0}, .batch = 1, .scalar_type = type, .entry = POLICY_ENTRY_GEMV),    \
            (x->transa, (I)x->m, (I)x->n, x->alpha, x->a.address, (I)x->a.leading, x->b.address,    \
             (I)x->b.leading, x->beta, (T *)x->c.address, (I)x->c.leading))
 
@@ -133,7 +135,7 @@ static cublasStatus_t enter(gemm_issue *issue, const struct blas_arguments *argu
             I step_c, long long stride_c, I batch),                                                \
            (trans, CUBLAS_OP_N, m, n, 0, alpha, beta, {a, type, lda, stride_a},                    \
             {b, type, step_b, stride_b}, {c, y_type, step_c, stride_c}, .batch = batch,            \
-            .scalar_type = s_type, .is_gemv = true),                                               \
+            .scalar_type = s_type, .entry = POLICY_ENTRY_GEMV_BATCHED),                            \
            (x->transa, (I)x->m, (I)x->n, x->alpha, x->a.address, (I)x->a.leading, x->a.stride,     \
             x->b.address, (I)x->b.leading, x->b.stride, x->beta, (Y *)x->c.address,                \
             (I)x->c.leading, x->c.stride, (I)x->batch))

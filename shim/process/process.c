@@ -4,7 +4,6 @@
 #include "shim/process/log.h"
 #include "shim/process/stats.h"
 
-#include <limits.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -47,16 +46,14 @@ static void start(void) {
     stats_open();
     live_switch_open();
 
-    policy_init(&policy);
-    char path[PATH_MAX];
     char message[POLICY_MESSAGE_SIZE];
-    if (!policy_locate(path, sizeof path)) {
-        log_message(LOG_INFO, "no policy file: acting in captured graphs only");
-    } else if (policy_load(&policy, path, message)) {
-        log_message(LOG_INFO, "policy %s", path);
-    } else {
+    if (!policy_resolve(&policy, NULL, message)) {
         disabled = true;
         log_message(LOG_ERROR, "%s; every call passes through unchanged", message);
+    } else if (policy.path != NULL) {
+        log_message(LOG_INFO, "policy %s", policy.path);
+    } else {
+        log_message(LOG_INFO, "no policy file: acting where it pays");
     }
     reroutes_eagerly = policy_forces_reroute(&policy, POLICY_MODE_EAGER);
     process_started = true;

@@ -1,0 +1,119 @@
+#include "policy/settings.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "policy/nearest.h"
+#include "policy/parse.h"
+#include "policy/values.h"
+
+#define VARIABLE_PREFIX "SIDESTREAM_"
+
+static void name_variable(const struct policy_option *option, char name[POLICY_WORDS_SIZE]) {
+    snprintf(name, POLICY_WORDS_SIZE, VARIABLE_PREFIX "%s_%s",
+             policy_section_names[option->section], option->key);
+    for (char *letter = name; *letter; letter++) {
+        *letter = (char)(*letter >= 'a' && *letter <= 'z' ? *letter - 'a' + 'A' : *letter);
+    }
+}
+
+static void copy_words(char words[POLICY_WORDS_SIZE], struct phrase phrase) {
+    snprintf(words, POLICY_WORDS_SIZE, "%.*s", POLICY_WORDS_SIZE - 1, phrase.text);
+}
+
+bool policy_setting(const struct policy *policy, size_t index, struct policy_setting *setting) {
+    if (index >= POLICY_SETTING_COUNT) {
+        return false;
+    }
+    const struct policy_option *option = &policy_options[POLICY_FIRST_SETTING + index];
+    *setting = (struct policy_setting){
+        .section = policy_section_names[option->section],
+        .key = option->key,
+        .help = option->help,
+        .default_value = option->default_value,
+        .origin = "default",
+    };
+    copy_words(setting->value, policy_value_format(option, policy));
+    copy_words(setting->allowed, policy_value_allowed(option));
+    name_variable(option, setting->variable);
+    if (policy->origins[index] == POLICY_FROM_VARIABLE) {
+        setting->source = POLICY_SOURCE_VARIABLE;
+        memcpy(setting->origin, setting->variable, sizeof setting->variable);
+    } else if (policy->origins[index] != 0) {
+        setting->source = POLICY_SOURCE_FILE;
+        setting->line = policy->origins[index];
+        policy_place(policy->path, setting->line, setting->origin);
+    }
+    return true;
+}
+
+bool policy_set(struct policy *policy, const char *section, const char *key, const char *value,
+                char message[POLICY_MESSAGE_SIZE]) {
+    struct phrase cause = {"there is no such setting"};
+    for (size_t i = 0; i < POLICY_SETTING_COUNT; i++) {
+        const struct policy_option *option = &policy_options[POLICY_FIRST_SETTING + i];
+        if (strcmp(section, policy_section_names[option->section]) == 0 &&
+            strcmp(key, option->key) == 0) {
+            cause.text[0] = '\0';
+            if (policy_value_parse(option, span_of(value), policy, &cause)) {
+                return true;
+            }
+        }
+    }
+    snprintf(message, POLICY_MESSAGE_SIZE, "[%.64s] %.64s = %.190s: %s", section, key, value,
+             cause.text);
+    return false;
+}
+
+static bool is_for_a_setting(struct span name) {
+    const size_t prefix_length = strlen(VARIABLE_PREFIX);
+    if (span_length(name) < prefix_length ||
+        strncmp(name.start, VARIABLE_PREFIX, prefix_length) != 0) {
+        return false;
+    }
+    name.start += prefix_length;
+    struct span section = span_take_until(&name, "_");
+    return !span_is_empty(name) &&
+           (span_equals(section, policy_section_names[POLICY_SECTION_POOL]) ||
+            span_equals(section, policy_section_names[POLICY_SECTION_PREFETCH]));
+}
+
+static bool override(struct policy *policy, struct span name, struct span value,
+                     struct phrase *cause) {
+    char variables[POLICY_SETTING_COUNT][POLICY_WORDS_SIZE];
+    struct nearest nearest = nearest_to(name);
+    for (size_t i = 0; i < POLICY_SETTING_COUNT; i++) {
+        const struct policy_option *option = &policy_options[POLICY_FIRST_SETTING + i];
+        name_variable(option, variables[i]);
+        if (span_equals(name, variables[i])) {
+            policy->origins[i] = POLICY_FROM_VARIABLE;
+            return policy_value_parse(option, value, policy, cause);
+        }
+        nearest_offer(&nearest, variables[i]);
+    }
+    phrase_append(cause, "there is no such setting");
+    nearest_suggest(&nearest, cause);
+    return false;
+}
+
+bool policy_override(struct policy *policy, char message[POLICY_MESSAGE_SIZE]) {
+    /* As with secure_getenv, a privileged program takes no orders from its caller. */
+    if (getauxval(AT_SECURE) != 0) {
+        return true;
+    }
+    for (char **entry = environ; entry && *entry; entry++) {
+        struct span value = span_of(*entry);
+        struct span name = span_take_until(&value, "=");
+        struct phrase cause = {""};
+        if (is_for_a_setting(name) && span_take_prefix(&value, "=") && !span_is_empty(value) &&
+            !override(policy, name, value, &cause)) {
+            snprintf(message, POLICY_MESSAGE_SIZE, "%.256s: %s", *entry, cause.text);
+            text_make_printable(message);
+            return false;
+        }
+    }
+    return true;
+}
