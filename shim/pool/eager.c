@@ -1,6 +1,7 @@
 #include "shim/pool/eager.h"
 
 #include "shim/pool/barrier.h"
+#include "shim/pool/lane_names.h"
 #include "shim/pool/lease.h"
 #include "shim/pool/safe_point.h"
 #include "shim/process/process.h"
@@ -27,6 +28,15 @@ static uint32_t choose_lane(struct home *home, const struct gemm *gemm,
     }
 }
 
+/* If another home is busy on that lane, any other will do. */
+__attribute__((noinline)) static uint32_t choose_named_lane(struct home *home, const char *name,
+                                                            const struct gemm *gemm,
+                                                            struct stand_in *stand_in) {
+    uint32_t lane = lane_named(name, process_policy()->lanes);
+    bool held = (home->leased & lane_bit(lane)) != 0 || lease_another(home, lane_bit(lane)) == lane;
+    return held && stand_in_for_lane(home->pool, lane, gemm, stand_in) ? lane : NO_LANE;
+}
+
 /* Joining a default stream may mean a wait on the legacy one, which would break a capture. The
  * home is marked pending first, so that a capture which opens later sees it, and joins it. */
 static bool clashes_with_capture(const struct home *home) {
@@ -34,7 +44,8 @@ static bool clashes_with_capture(const struct home *home) {
 }
 
 static enum stat_counter reroute(struct home *home, const struct gemm *gemm,
-                                 const struct gemm_call *call, cublasStatus_t *status) {
+                                 const struct policy_verdict *verdict, const struct gemm_call *call,
+                                 cublasStatus_t *status) {
     if (!home->lanes_match) {
         return STAT_INLINE_STREAM;
     }
@@ -45,7 +56,10 @@ static enum stat_counter reroute(struct home *home, const struct gemm *gemm,
     }
     struct frontier conflicts = schedule_conflicts(&home->schedule, &gemm->footprint);
     struct stand_in stand_in;
-    uint32_t index = has_room ? choose_lane(home, gemm, &conflicts, &stand_in) : NO_LANE;
+    uint32_t index = has_room && verdict->lane != NULL
+                         ? choose_named_lane(home, verdict->lane, gemm, &stand_in)
+                         : NO_LANE;
+    index = has_room && index == NO_LANE ? choose_lane(home, gemm, &conflicts, &stand_in) : index;
     if (index == NO_LANE) {
         return STAT_INLINE_NO_LANE;
     }
@@ -55,7 +69,9 @@ static enum stat_counter reroute(struct home *home, const struct gemm *gemm,
     }
 
     struct lane *lane = &home->pool->lanes[index];
-    if (!lane_fork(lane, home->key.stream, home->fork)) {
+    uint32_t level = verdict->priority == POLICY_PRIORITY_HIGH ? HIGHEST_LEVEL : home->level;
+    if ((lane->level != level && !lane_change_level(lane, level)) ||
+        !lane_fork(lane, home->key.stream, home->fork)) {
         return STAT_INLINE_NO_LANE;
     }
     FOR_EACH_LANE (other, conflicts.lanes & ~lane_bit(index)) {
@@ -74,8 +90,12 @@ static enum stat_counter reroute(struct home *home, const struct gemm *gemm,
     return STAT_GEMMS_REROUTED;
 }
 
-enum stat_counter eager_reroute(struct pool *pool, const struct gemm *gemm,
-                                const struct gemm_call *call, cublasStatus_t *status) {
+enum stat_counter eager_reroute_as(struct pool *pool, const struct gemm *gemm,
+                                   const struct policy_verdict *verdict,
+                                   const struct gemm_call *call, cublasStatus_t *status) {
+    if (verdict->lane != NULL && lane_named(verdict->lane, LANE_COUNT) == NO_LANE) {
+        return STAT_INLINE_POLICY;
+    }
     struct home *home = home_lock(pool, gemm->stream);
     /* Only a blocking stream is ordered with other homes, and often none of those is pending. */
     if (home != NULL && home->blocking && homes_pending != (home->pending ? 1 : 0)) {
@@ -87,7 +107,7 @@ enum stat_counter eager_reroute(struct pool *pool, const struct gemm *gemm,
         return STAT_INLINE_NO_LANE;
     }
     lease_renew(home);
-    enum stat_counter outcome = reroute(home, gemm, call, status);
+    enum stat_counter outcome = reroute(home, gemm, verdict, call, status);
     home_set_pending(home, home->schedule.pending.count != 0);
     pthread_mutex_unlock(&home->lock);
     return outcome;

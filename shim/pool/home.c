@@ -1,6 +1,7 @@
 #include "shim/pool/home.h"
 
 #include "shim/pool/barrier.h"
+#include "shim/pool/safe_point.h"
 #include "shim/process/stats.h"
 #include "shim/real/driver.h"
 
@@ -135,10 +136,12 @@ static void examine(struct home *home) {
     home->blocking = driver_is_blocking(stream);
     home->lanes_match =
         driver_is_ordinary_stream(stream, home->pool->context) &&
-        driver.cuStreamGetPriority(stream, &priority) == CUDA_SUCCESS && priority == 0 &&
+        driver.cuStreamGetPriority(stream, &priority) == CUDA_SUCCESS && priority <= 0 &&
+        priority >= -HIGHEST_LEVEL &&
         driver.cuStreamGetAttribute(stream, CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW, &window) ==
             CUDA_SUCCESS &&
         window.accessPolicyWindow.num_bytes == 0;
+    home->level = (uint32_t)-priority;
     home->examined = driver_provide_event(&home->fork);
 }
 
@@ -161,6 +164,19 @@ struct home *home_lock(struct pool *pool, CUstream stream) {
         return NULL;
     }
     return last = home;
+}
+
+bool home_read_level(struct pool *pool, CUstream stream, uint32_t *level) {
+    struct home *home = captures_open != 0 && driver_is_capturing(stream)
+                            ? lock_home(pool, stream, false)
+                            : home_lock(pool, stream);
+    if (home == NULL) {
+        return false;
+    }
+    bool suits = home->examined && home->lanes_match;
+    *level = home->level;
+    pthread_mutex_unlock(&home->lock);
+    return suits;
 }
 
 void home_set_pending(struct home *home, bool pending) {

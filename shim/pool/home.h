@@ -23,7 +23,8 @@ struct home {
     pthread_mutex_t lock;
     uint32_t patience; /* GEMMs until it looks for another lane */
     bool examined;
-    bool lanes_match;  /* it has the priority, the SMs and the cache policy that lanes have */
+    bool lanes_match;  /* it has the SMs and the cache policy that lanes have */
+    uint32_t level;    /* of its priority; its lanes have no less */
     bool legacy_waits; /* for all that is pending, on another thread's behalf */
     CUevent fork;
     struct schedule schedule;
@@ -45,6 +46,10 @@ struct home_key home_read_key(const struct home *home);
 
 /* Finds or makes the home, and locks it. NULL if there is no room for another. */
 struct home *home_lock(struct pool *pool, CUstream stream);
+
+/* False if lanes would not do for the stream, or if it is capturing and was not looked at before:
+ * a question could break the capture. */
+bool home_read_level(struct pool *pool, CUstream stream, uint32_t *level);
 
 /* These need the home's lock. */
 void home_set_pending(struct home *home, bool pending);

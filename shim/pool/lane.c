@@ -10,11 +10,21 @@ bool lane_open(struct lane *lane) {
             return false;
         }
     }
-    CUstream stream = lane->stream;
-    if (stream == NULL && driver.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING) != CUDA_SUCCESS) {
+    if (!priority_provide_stream(&lane->at_level[lane->level], lane->level)) {
         return false;
     }
-    lane->stream = stream;
+    lane->stream = lane->at_level[lane->level];
+    return true;
+}
+
+bool lane_change_level(struct lane *lane, uint32_t level) {
+    if (!priority_provide_stream(&lane->at_level[level], level) ||
+        driver.cuStreamWaitEvent(lane->at_level[level], lane->done[lane->latest], 0) !=
+            CUDA_SUCCESS) {
+        return false;
+    }
+    lane->level = level;
+    lane->stream = lane->at_level[level];
     return true;
 }
 
@@ -57,5 +67,7 @@ void lane_join(const struct lane *lane, uint32_t tag, CUstream waiter) {
 void lane_forget(struct lane *lane) {
     lane->home = NULL;
     lane->stream = NULL;
+    lane->level = 0;
+    memset(lane->at_level, 0, sizeof lane->at_level);
     memset(lane->done, 0, sizeof lane->done);
 }

@@ -3,6 +3,7 @@
 #ifndef SIDESTREAM_POOL_LANE_H
 #define SIDESTREAM_POOL_LANE_H
 
+#include "shim/pool/priority.h"
 #include "shim/schedule/schedule.h"
 
 #include <cuda.h>
@@ -15,13 +16,18 @@ enum {
 
 struct lane {
     struct home *_Atomic home;
-    CUstream stream;
+    _Atomic(CUstream) stream; /* the one in use, which is behind all the work of the others */
+    uint32_t level;
+    CUstream at_level[PRIORITY_LEVELS];
     CUevent done[LANE_EVENTS];
     uint32_t latest; /* the event that was recorded last */
 };
 
 /* Makes the stream and events, if they are not there yet. */
 bool lane_open(struct lane *lane);
+
+/* The lane goes on at another priority. */
+bool lane_change_level(struct lane *lane, uint32_t level);
 
 /* Whether the device has finished all of the lane's work. */
 bool lane_is_idle(const struct lane *lane);

@@ -1,0 +1,3 @@
+#include "shim/hints/pause.h"
+
+_Thread_local uint32_t thread_pauses;
