@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static const char *rank(void) {
+const char *file_name_rank(void) {
     static const char *const variables[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK",
                                             "SLURM_PROCID"};
     for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
@@ -16,6 +16,12 @@ static const char *rank(void) {
         }
     }
     return "0";
+}
+
+void file_name_of_private_folder(char *path, size_t size) {
+    const char *parent = secure_getenv("XDG_RUNTIME_DIR");
+    snprintf(path, size, "%s/sidestream-%u", parent != NULL && parent[0] == '/' ? parent : "/tmp",
+             geteuid());
 }
 
 bool file_name_expand(const char *pattern, char *path, size_t size) {
@@ -33,7 +39,7 @@ bool file_name_expand(const char *pattern, char *path, size_t size) {
             } else if (*at == 'h') {
                 gethostname(piece, sizeof piece - 1);
             } else if (*at == 'r') {
-                snprintf(piece, sizeof piece, "%s", rank());
+                snprintf(piece, sizeof piece, "%s", file_name_rank());
             }
         }
         length += (size_t)snprintf(path + length, size - length, "%s", piece);

@@ -3,25 +3,18 @@
 #include "shim/process/descriptor.h"
 #include "shim/process/file_name.h"
 #include "shim/process/log.h"
+#include "shim/process/stale_files.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
-
-enum {
-    STALE_AFTER_SECONDS = 24 * 60 * 60
-};
 
 /* The named file is written and not mapped: its owner may truncate it, which would be SIGBUS. */
 static struct {
@@ -33,10 +26,8 @@ static struct {
 } named = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static int open_private_folder(void) {
-    const char *parent = secure_getenv("XDG_RUNTIME_DIR");
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/sidestream-%u",
-             parent != NULL && parent[0] == '/' ? parent : "/tmp", geteuid());
+    file_name_of_private_folder(path, sizeof path);
     mkdir(path, 0700);
     int folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     struct stat status;
@@ -48,45 +39,65 @@ static int open_private_folder(void) {
     return folder;
 }
 
-static void remove_stale_files(DIR *folder) {
-    for (const struct dirent *file = readdir(folder); file != NULL; file = readdir(folder)) {
-        char *suffix = NULL;
-        long pid = strtol(file->d_name, &suffix, 10);
-        struct stat status;
-        if (pid > 0 && strcmp(suffix, ".json") == 0 &&
-            fstatat(dirfd(folder), file->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-            time(NULL) - status.st_mtime > STALE_AFTER_SECONDS && kill((pid_t)pid, 0) != 0 &&
-            errno == ESRCH) {
-            unlinkat(dirfd(folder), file->d_name, 0);
-        }
-    }
+static int open_chosen_folder(const char *pattern) {
+    char path[PATH_MAX];
+    errno = ENAMETOOLONG;
+    bool exists =
+        file_name_expand(pattern, path, sizeof path) && (mkdir(path, 0700) == 0 || errno == EEXIST);
+    return exists ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
 }
 
-static char *map_private_file(const char *text, size_t length) {
-    int folder = open_private_folder();
-    if (folder < 0) {
-        return NULL;
-    }
-    char name[32];
-    snprintf(name, sizeof name, "%d.json", getpid());
+/* Writing past this limit raises SIGXFSZ. */
+static bool fits_file_size_limit(size_t length) {
+    struct rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur >= length;
+}
+
+/* The space is taken at once: a store to a hole on a full disk would be SIGBUS. */
+static void *map_new_file(int folder, const char *name, const void *content, size_t length) {
     /* Never truncate: a process with our number, in another container, may have it mapped. */
     unlinkat(folder, name, 0);
     int file = openat(folder, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0400);
-    void *mapping = MAP_FAILED;
-    if (file >= 0) {
-        if (write(file, text, length) == (ssize_t)length) {
-            mapping = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-        }
-        close(file);
+    if (file < 0) {
+        return NULL;
     }
-    DIR *listing = fdopendir(folder);
-    if (listing != NULL) {
-        remove_stale_files(listing);
-        closedir(listing);
-    } else {
+    bool filled = content != NULL ? write(file, content, length) == (ssize_t)length
+                                  : (errno = posix_fallocate(file, 0, (off_t)length)) == 0;
+    void *mapping =
+        filled ? mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0) : MAP_FAILED;
+    if (mapping == MAP_FAILED) {
+        unlinkat(folder, name, 0);
+    }
+    close(file);
+    return mapping != MAP_FAILED ? mapping : NULL;
+}
+
+void *stats_files_map(const char *suffix, const void *content, size_t length) {
+    if (!fits_file_size_limit(length)) {
+        return NULL;
+    }
+    const char *chosen = secure_getenv("SIDESTREAM_RECORDS");
+    bool is_chosen = chosen != NULL && chosen[0] != '\0';
+    /* Several hosts may share a chosen folder. */
+    char host[HOST_NAME_MAX + 1] = "";
+    if (is_chosen) {
+        gethostname(host, sizeof host - 1);
+    }
+    char name[NAME_MAX];
+    snprintf(name, sizeof name, "%s%s%d%s", host, is_chosen ? "-" : "", getpid(), suffix);
+
+    int folder = is_chosen ? open_chosen_folder(chosen) : open_private_folder();
+    if (folder >= 0 && !is_chosen) {
+        stale_files_remove(folder, suffix);
+    }
+    void *mapping = folder >= 0 ? map_new_file(folder, name, content, length) : NULL;
+    if (mapping == NULL && is_chosen) {
+        WARN_ONCE("cannot keep SIDESTREAM_RECORDS in %s: %s", chosen, strerror(errno));
+    }
+    if (folder >= 0) {
         close(folder);
     }
-    return mapping != MAP_FAILED ? mapping : NULL;
+    return mapping;
 }
 
 static void warn_about_named_file(void) {
@@ -99,10 +110,16 @@ static bool open_named_file(void) {
     return named.descriptor >= 0 && fstat(named.descriptor, &named.identity) == 0;
 }
 
-static bool is_same_file(int descriptor, const struct stat *identity) {
+bool stats_files_is_same(int descriptor, const struct stat *identity) {
     struct stat status;
     return fstat(descriptor, &status) == 0 && status.st_dev == identity->st_dev &&
            status.st_ino == identity->st_ino;
+}
+
+bool stats_files_can_rewrite(const struct stat *status) {
+    /* /dev/stderr may be a regular file that holds the program's own output. */
+    return S_ISREG(status->st_mode) && !stats_files_is_same(STDOUT_FILENO, status) &&
+           !stats_files_is_same(STDERR_FILENO, status);
 }
 
 static void choose_named_file(void) {
@@ -114,11 +131,9 @@ static void choose_named_file(void) {
         log_message(LOG_WARN, "SIDESTREAM_STATS is too long for a file name");
         return;
     }
-    /* /dev/stderr may be a regular file that holds the program's own output. */
     struct stat status;
     named.at_exit = stat(named.path, &status) == 0 && !S_ISDIR(status.st_mode) &&
-                    (!S_ISREG(status.st_mode) || is_same_file(STDOUT_FILENO, &status) ||
-                     is_same_file(STDERR_FILENO, &status));
+                    !stats_files_can_rewrite(&status);
     named.live = !named.at_exit && open_named_file();
     if (!named.at_exit && !named.live) {
         warn_about_named_file();
@@ -126,14 +141,12 @@ static void choose_named_file(void) {
 }
 
 char *stats_files_open(const char *text, size_t length) {
-    /* Writing past this limit raises SIGXFSZ. */
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < length) {
+    if (!fits_file_size_limit(length)) {
         log_message(LOG_WARN, "no statistics: the file size limit is too low");
         return NULL;
     }
     choose_named_file();
-    return map_private_file(text, length);
+    return stats_files_map(".json", text, length);
 }
 
 bool stats_files_wanted(void) {
@@ -143,7 +156,7 @@ bool stats_files_wanted(void) {
 void stats_files_update(const char *text, size_t length) {
     pthread_mutex_lock(&named.lock);
     /* A daemon may have closed our descriptor, and reused its number. */
-    bool is_open = is_same_file(named.descriptor, &named.identity) || open_named_file();
+    bool is_open = stats_files_is_same(named.descriptor, &named.identity) || open_named_file();
     if (!is_open || pwrite(named.descriptor, text, length, 0) != (ssize_t)length) {
         warn_about_named_file();
     }

@@ -1,0 +1,14 @@
+/* Finds the layer in a sketch: the steps that repeat. Pure. */
+#ifndef SIDESTREAM_OBSERVE_LAYER_H
+#define SIDESTREAM_OBSERVE_LAYER_H
+
+#include "shim/observe/format.h"
+
+struct layer {
+    uint32_t first, length; /* RECORD_LAYER_STEPS at most */
+    uint32_t repeats; /* 1 if nothing does: then these are the steps around the first change */
+};
+
+struct layer layer_find(const struct record_step *steps, uint32_t count);
+
+#endif

@@ -1,0 +1,123 @@
+#include "shim/observe/record.h"
+
+#include "shim/observe/ledger.h"
+#include "shim/observe/lineage.h"
+#include "shim/observe/shape.h"
+#include "shim/observe/trace.h"
+#include "shim/process/file_name.h"
+#include "shim/process/stats_files.h"
+#include "shim/real/library.h"
+
+#include <cuda.h>
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+static struct record unsaved;
+struct record *record = &unsaved;
+
+static struct {
+    atomic_bool taken, written;
+    char text[sizeof unsaved.process.disabled];
+} disabled;
+
+static atomic_bool is_open;
+
+static void describe_lineage(struct record_process *process) {
+    struct lineage lineage;
+    lineage_read((uint32_t)getpid(), &lineage);
+    process->id = process->job = lineage.id;
+    bool in_job = true;
+    for (uint32_t i = 0; i < RECORD_ANCESTORS && lineage.parent > 0; i++) {
+        process->ancestors[i] = lineage.parent;
+        in_job = lineage_read(process->ancestors[i], &lineage) && in_job &&
+                 lineage_has_shim(process->ancestors[i]);
+        process->job = in_job ? lineage.id : process->job;
+    }
+}
+
+static void describe_process(struct record_process *process) {
+    describe_lineage(process);
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    process->began_ns = now.tv_sec * 1000000000 + now.tv_nsec;
+    process->simulated = getenv("SIDESTREAM_SIM_LIBRARIES") != NULL;
+    RECORD_TEXT(process->program, program_invocation_short_name);
+    RECORD_TEXT(process->rank, file_name_rank());
+    gethostname(process->host, sizeof process->host - 1);
+    lineage_read_command((uint32_t)getpid(), process->command, sizeof process->command);
+}
+
+/* Whichever comes second, the opening or the cause, makes the copy. */
+static void copy_disabled(void) {
+    static atomic_bool copied;
+    if (is_open && disabled.written && !atomic_exchange(&copied, true)) {
+        RECORD_TEXT(record->process.disabled, disabled.text);
+    }
+}
+
+void record_open(void) {
+    struct record *mapped = stats_files_map(RECORD_SUFFIX, NULL, sizeof *mapped);
+    record = mapped != NULL ? mapped : record;
+    record->version = RECORD_VERSION;
+    record->size = sizeof *record;
+    describe_process(&record->process);
+    ledger_open();
+    RECORD_TEXT(record->magic, RECORD_MAGIC);
+    is_open = true;
+    copy_disabled();
+    trace_open();
+}
+
+void record_policy(const struct policy *policy) {
+    RECORD_TEXT(record->process.policy, policy->path != NULL ? policy->path : "");
+    shape_use_policy(policy);
+}
+
+void record_disabled(const char *cause, const char *name) {
+    if (!atomic_exchange(&disabled.taken, true)) {
+        snprintf(disabled.text, sizeof disabled.text, "%s%s%s", cause, name[0] != '\0' ? " " : "",
+                 name);
+        disabled.written = true;
+        copy_disabled();
+    }
+}
+
+/* These are asked for under the shim's locks, and so must not take the loader's. */
+#define FIND(function) ((__typeof__(&(function)))library_find_in_seen(#function, ANY_MAJOR))
+
+void record_device(int32_t device) {
+    struct record_process *process = &record->process;
+    if (__atomic_fetch_or(&process->devices, 1U << (device & 31), __ATOMIC_RELAXED) != 0) {
+        return;
+    }
+    __typeof__(&cuDeviceGetName) get_name = FIND(cuDeviceGetName);
+    __typeof__(&cuDriverGetVersion) get_version = FIND(cuDriverGetVersion);
+    int version = 0;
+    if (get_name != NULL && get_name(process->gpu, sizeof process->gpu, device) != CUDA_SUCCESS) {
+        process->gpu[0] = '\0';
+    }
+    if (get_version != NULL && get_version(&version) == CUDA_SUCCESS) {
+        process->driver_version = (uint32_t)version;
+    }
+    record_cublas();
+}
+
+void record_cublas(void) {
+    if (__atomic_load_n(&record->process.cublas_version, __ATOMIC_RELAXED) != 0) {
+        return;
+    }
+    __typeof__(&cublasLtGetProperty) get = FIND(cublasGetProperty);
+    get = get != NULL ? get : FIND(cublasLtGetProperty);
+    uint32_t version = 0;
+    for (libraryPropertyType part = MAJOR_VERSION; part <= PATCH_LEVEL; part++) {
+        int value = 0;
+        if (get == NULL || get(part, &value) != CUBLAS_STATUS_SUCCESS) {
+            return;
+        }
+        version = version * 100 + (uint32_t)value;
+    }
+    __atomic_store_n(&record->process.cublas_version, version, __ATOMIC_RELAXED);
+}

@@ -1,0 +1,31 @@
+/* The process's record: who it is and what it runs on, in a mapped file that outlives it. Each
+ * fact has one writer, so there is no lock. */
+#ifndef SIDESTREAM_OBSERVE_RECORD_H
+#define SIDESTREAM_OBSERVE_RECORD_H
+
+#include "policy/policy.h"
+#include "shim/observe/format.h"
+
+#include <stdio.h>
+
+#define RECORD_TEXT(field, text) snprintf(field, sizeof(field), "%s", text)
+
+/* Plain memory until the file is open, and if there can be none. */
+extern struct record *record;
+
+/* Opens the record and the trace, once, on the program's first use of CUDA. */
+void record_open(void);
+
+/* It must outlive the last GEMM. */
+void record_policy(const struct policy *policy);
+
+/* Only the first counts, and it may come before record_open. `cause` reads on into `name`. */
+void record_disabled(const char *cause, const char *name);
+
+/* The program uses this device. */
+void record_device(int32_t device);
+
+/* Reads cuBLAS's version, if the program has called one by now. */
+void record_cublas(void);
+
+#endif
