@@ -2,14 +2,18 @@
 #ifndef SIDESTREAM_INTERCEPT_GEMM_ENTRY_H
 #define SIDESTREAM_INTERCEPT_GEMM_ENTRY_H
 
+#include "shim/digest/digest.h"
 #include "shim/intercept/imports.h"
 #include "shim/route.h"
 
 /* `caller` is the wrapper's return address. */
-static inline cublasStatus_t enter_gemm(const struct gemm_call *call, const void *caller) {
+static inline cublasStatus_t enter_gemm(struct gemm_call *call, const void *caller) {
     /* Part of some other cuBLAS routine, which may go on privately. */
     if (library_is_cublas_address(caller)) {
         return route_as_barrier(call);
+    }
+    if (digest_role() != DIGEST_NONE) {
+        digest_attach(call);
     }
     if (route_may_act()) {
         imports_audit();

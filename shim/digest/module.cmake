@@ -1,0 +1,1 @@
+embed_kernel(digest digest/hash.h)
