@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "cli/command.h"
-#include "cli/paths.h"
 #include "cli/preload.h"
 #include "cli/terminal.h"
 
@@ -49,13 +48,11 @@ static void print_overview(FILE *out) {
 }
 
 static int print_library_path(void) {
-    char link_folder[PATH_MAX];
-    struct preload preload;
-    if (!path_format(link_folder, "%s/sidestream-links-%u", temporary_folder(), geteuid()) ||
-        !preload_prepare(&preload, NULL, link_folder)) {
+    char library[PATH_MAX];
+    if (!preload_find_library(library)) {
         return EXIT_TROUBLE;
     }
-    puts(preload.library);
+    puts(library);
     return EXIT_SUCCESS;
 }
 

@@ -21,16 +21,21 @@ static bool find_library(char library[PATH_MAX]) {
         return complain("cannot find my own executable: /proc/self/exe: %s", strerror(errno));
     }
     const char *folder = dirname(executable);
-    static const char *const places[] = {"", "/../lib"};
+    /* The build tree has it beside the command. */
+    static const char *const places[] = {".", SIDESTREAM_BIN_TO_LIB};
     for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
-        if (!path_format(library, "%s%s/" LIBRARY_NAME, folder, places[i])) {
+        char place[PATH_MAX];
+        char resolved[PATH_MAX];
+        if (!path_format(place, "%s/%s", folder, places[i])) {
             return false;
         }
-        if (access(library, R_OK) == 0) {
+        if (realpath(place, resolved) && path_format(library, "%s/" LIBRARY_NAME, resolved) &&
+            access(library, R_OK) == 0) {
             return true;
         }
     }
-    return complain("cannot find " LIBRARY_NAME " in %s or %s/../lib", folder, folder);
+    return complain("cannot find " LIBRARY_NAME " in %s or %s/" SIDESTREAM_BIN_TO_LIB, folder,
+                    folder);
 }
 
 /* Whoever can write to the folder chooses the code that gets loaded. */
@@ -90,10 +95,26 @@ static bool choose_policy(char absolute[PATH_MAX], const char *path) {
     return chosen;
 }
 
+static bool find_preloadable(char library[PATH_MAX], const char *link_folder) {
+    if (!find_library(library)) {
+        return false;
+    }
+    if (path_can_be_preloaded(library)) {
+        return true;
+    }
+    char lasting[PATH_MAX];
+    return (link_folder ||
+            path_format(lasting, "%s/sidestream-links-%u", temporary_folder(), geteuid())) &&
+           replace_with_link(library, link_folder ? link_folder : lasting);
+}
+
+bool preload_find_library(char library[PATH_MAX]) {
+    return find_preloadable(library, NULL);
+}
+
 bool preload_prepare(struct preload *preload, const char *policy, const char *link_folder) {
-    return choose_policy(preload->policy, policy) && find_library(preload->library) &&
-           (path_can_be_preloaded(preload->library) ||
-            replace_with_link(preload->library, link_folder));
+    return choose_policy(preload->policy, policy) &&
+           find_preloadable(preload->library, link_folder);
 }
 
 static bool names_the_shim(const char *entry, size_t length) {

@@ -12,8 +12,11 @@ struct preload {
 
 /* Finds the library, and validates `policy` or, if that is NULL, the policy in force. A library
  * whose path LD_PRELOAD cannot hold gets a link in `link_folder`, which is made if it is missing.
- * Complains on failure. */
+ * If that is NULL, the link goes where it outlives this process. Complains on failure. */
 bool preload_prepare(struct preload *preload, const char *policy, const char *link_folder);
+
+/* The same for the library alone, with a lasting link. */
+bool preload_find_library(char library[PATH_MAX]);
 
 /* These two change this process's environment, ahead of an exec. They set errno on failure. */
 bool preload_apply(const struct preload *preload);

@@ -4,15 +4,11 @@
 #include <unistd.h>
 
 #include "cli/command.h"
-#include "cli/paths.h"
 #include "cli/preload.h"
 
 static int run(const struct arguments *arguments) {
-    /* A link has to outlive this process, for the programs that the program starts. */
-    char link_folder[PATH_MAX];
     struct preload preload;
-    if (!path_format(link_folder, "%s/sidestream-links-%u", temporary_folder(), geteuid()) ||
-        !preload_prepare(&preload, option_value(arguments, "--policy"), link_folder)) {
+    if (!preload_prepare(&preload, option_value(arguments, "--policy"), NULL)) {
         return EXIT_TROUBLE;
     }
     if (!preload_apply(&preload)) {

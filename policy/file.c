@@ -82,24 +82,27 @@ static bool load(struct policy *policy, const char *path, struct policy_mistake 
 }
 
 void policy_place(const char *path, uint32_t line, char place[POLICY_MESSAGE_SIZE]) {
-    const size_t path_room = POLICY_MESSAGE_SIZE - PHRASE_SIZE - sizeof "...:4294967295: warning: ";
+    const size_t path_room = POLICY_MESSAGE_SIZE - PHRASE_SIZE - sizeof "...:4294967295: ";
     size_t skipped = strlen(path) > path_room ? strlen(path) - path_room : 0;
     snprintf(place, POLICY_MESSAGE_SIZE, "%s%s:%" PRIu32, skipped ? "..." : "", path + skipped,
              line);
     text_make_printable(place);
 }
 
+void policy_explain(const char *path, const struct policy_mistake *mistake,
+                    char message[POLICY_MESSAGE_SIZE]) {
+    policy_place(path, mistake->line, message);
+    size_t used = strlen(message);
+    snprintf(message + used, POLICY_MESSAGE_SIZE - used, ": %s", mistake->cause.text);
+    text_make_printable(message); /* the cause quotes the file */
+}
+
 static bool finish(struct policy *policy, const char *path, bool parsed,
-                   struct policy_mistake *mistake, char message[POLICY_MESSAGE_SIZE]) {
-    message[0] = '\0';
+                   struct policy_mistake *mistake) {
     policy->path = parsed ? strdup(path) : NULL;
-    if (!parsed || (!policy->path && !cannot_read(mistake, "out of memory"))) {
+    if (!policy->path) {
         policy_free(policy);
-        policy_place(path, mistake->line, message);
-        size_t used = strlen(message);
-        snprintf(message + used, POLICY_MESSAGE_SIZE - used, ": %s", mistake->cause.text);
-        text_make_printable(message); /* the cause quotes the file */
-        return false;
+        return parsed && cannot_read(mistake, "out of memory");
     }
     for (size_t i = 0; i < policy->rule_count; i++) {
         policy->tests_device |= policy->rules[i].devices != POLICY_SET_ANY;
@@ -107,21 +110,35 @@ static bool finish(struct policy *policy, const char *path, bool parsed,
     return true;
 }
 
-bool policy_load(struct policy *policy, const char *path, char message[POLICY_MESSAGE_SIZE]) {
+bool policy_read(struct policy *policy, const char *path, struct policy_mistake *mistake) {
     int saved_errno = errno;
-    struct policy_mistake mistake = {0};
+    *mistake = (struct policy_mistake){0};
     policy_init(policy);
-    bool loaded = finish(policy, path, load(policy, path, &mistake), &mistake, message);
+    bool loaded = finish(policy, path, load(policy, path, mistake), mistake);
     errno = saved_errno;
     return loaded;
 }
 
+static bool tell(bool loaded, const char *path, const struct policy_mistake *mistake,
+                 char message[POLICY_MESSAGE_SIZE]) {
+    message[0] = '\0';
+    if (!loaded) {
+        policy_explain(path, mistake, message);
+    }
+    return loaded;
+}
+
+bool policy_load(struct policy *policy, const char *path, char message[POLICY_MESSAGE_SIZE]) {
+    struct policy_mistake mistake;
+    return tell(policy_read(policy, path, &mistake), path, &mistake, message);
+}
+
 bool policy_load_text(struct policy *policy, const char *name, const char *text, size_t length,
                       char message[POLICY_MESSAGE_SIZE]) {
-    struct policy_mistake mistake = {0};
+    struct policy_mistake mistake;
     policy_init(policy);
     bool parsed = policy_parse(policy, (struct span){text, text + length}, &mistake);
-    return finish(policy, name, parsed, &mistake, message);
+    return tell(finish(policy, name, parsed, &mistake), name, &mistake, message);
 }
 
 bool policy_resolve(struct policy *policy, const char *path, char message[POLICY_MESSAGE_SIZE]) {

@@ -5,21 +5,19 @@ static bool in_range(struct policy_range range, uint64_t value) {
     return range.low <= value && value <= range.high;
 }
 
-static bool in_set(uint64_t set, uint32_t member) {
-    return (set >> member & 1) != 0;
-}
-
 static bool on_device(const struct policy_rule *rule, const struct policy_gemm *gemm) {
-    return rule->devices == POLICY_SET_ANY || ((uint32_t)gemm->device <= POLICY_MAX_DEVICE &&
-                                               in_set(rule->devices, (uint32_t)gemm->device));
+    return rule->devices == POLICY_SET_ANY ||
+           ((uint32_t)gemm->device <= POLICY_MAX_DEVICE &&
+            policy_set_has(rule->devices, (uint32_t)gemm->device));
 }
 
 static bool matches(const struct policy_rule *rule, const struct policy_gemm *gemm) {
-    return in_set(rule->modes, gemm->mode) && in_range(rule->m, gemm->m) &&
+    return policy_set_has(rule->modes, gemm->mode) && in_range(rule->m, gemm->m) &&
            in_range(rule->n, gemm->n) && in_range(rule->k, gemm->k) &&
            in_range(rule->batch, gemm->batch) && in_range(rule->weight_bytes, gemm->weight_bytes) &&
-           in_set(rule->entries, gemm->entry) && in_set(rule->dtypes, gemm->dtype) &&
-           in_set(rule->transposes, gemm->transposes) && on_device(rule, gemm);
+           policy_set_has(rule->entries, gemm->entry) &&
+           policy_set_has(rule->dtypes, gemm->dtype) &&
+           policy_set_has(rule->transposes, gemm->transposes) && on_device(rule, gemm);
 }
 
 struct policy_verdict policy_match(const struct policy *policy, const struct policy_gemm *gemm) {
@@ -34,7 +32,7 @@ struct policy_verdict policy_match(const struct policy *policy, const struct pol
 bool policy_forces_reroute(const struct policy *policy, enum policy_mode mode) {
     for (size_t i = 0; i < policy->rule_count; i++) {
         const struct policy_rule *rule = &policy->rules[i];
-        if (rule->verdict.action == POLICY_ACTION_REROUTE && in_set(rule->modes, mode)) {
+        if (rule->verdict.action == POLICY_ACTION_REROUTE && policy_set_has(rule->modes, mode)) {
             return true;
         }
     }
@@ -44,7 +42,7 @@ bool policy_forces_reroute(const struct policy *policy, enum policy_mode mode) {
 bool policy_forces_prefetch(const struct policy *policy, enum policy_mode mode) {
     for (size_t i = 0; i < policy->rule_count; i++) {
         const struct policy_rule *rule = &policy->rules[i];
-        if (rule->verdict.prefetch == POLICY_PREFETCH_ON && in_set(rule->modes, mode)) {
+        if (rule->verdict.prefetch == POLICY_PREFETCH_ON && policy_set_has(rule->modes, mode)) {
             return true;
         }
     }

@@ -137,7 +137,7 @@ const struct policy_option policy_options[] = {
 
     {EFFECT(WORD, "action", action, "auto"), .words = action_words, .is_always_written = true,
      .help = "Whether the GEMM moves to a lane: where that pays, whenever that is safe, or never."},
-    {EFFECT(NAME, "lane", lane, NULL),
+    {EFFECT(NAME, "lane", lane, "auto"),
      .help = "The lane that it moves to. GEMMs with one lane name share a lane."},
     {EFFECT(WORD, "priority", priority, "normal"), .words = priority_words,
      .help = "The priority of that lane."},
@@ -156,6 +156,18 @@ const char *const policy_section_names[POLICY_SECTION_COUNT] = {
     [POLICY_SECTION_PREFETCH] = "prefetch",
     [POLICY_SECTION_RULE] = "rule",
 };
+
+struct phrase policy_option_variable(const struct policy_option *option) {
+    struct phrase name = {""};
+    if (policy_option_is_setting(option)) {
+        phrase_append(&name, POLICY_VARIABLE_PREFIX "%s_%s", policy_section_names[option->section],
+                      option->key);
+    }
+    for (char *letter = name.text; *letter; letter++) {
+        *letter = (char)(*letter >= 'a' && *letter <= 'z' ? *letter - 'a' + 'A' : *letter);
+    }
+    return name;
+}
 
 static const char *usual_word(const struct policy_word *words, uint32_t value) {
     while (words->text && words->value != value) {

@@ -4,6 +4,9 @@
 #define SIDESTREAM_POLICY_OPTIONS_H
 
 #include "policy/policy.h"
+#include "policy/text.h"
+
+#define POLICY_VARIABLE_PREFIX "SIDESTREAM_"
 
 enum policy_section {
     POLICY_SECTION_TOP, /* the lines above the first section */
@@ -58,5 +61,8 @@ extern const char *const policy_section_names[POLICY_SECTION_COUNT];
 static inline bool policy_option_is_setting(const struct policy_option *option) {
     return option->section == POLICY_SECTION_POOL || option->section == POLICY_SECTION_PREFETCH;
 }
+
+/* The environment variable that overrides a setting. Empty for any other key. */
+struct phrase policy_option_variable(const struct policy_option *option);
 
 #endif

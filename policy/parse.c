@@ -12,11 +12,6 @@
 #include "policy/rule.h"
 #include "policy/values.h"
 
-/* Not counting comments. It fits inih's default line buffer of 200 bytes. */
-enum {
-    MAX_LINE_BYTES = 190
-};
-
 struct parser {
     struct policy *policy;
     struct policy_mistake *mistake;
@@ -52,6 +47,9 @@ static bool begin_rule(struct parser *parser, struct span name) {
     if (policy->rule_count == POLICY_MAX_RULES) {
         return FAIL(parser, "more than %d rules", POLICY_MAX_RULES);
     }
+    if (!span_is_printable(name)) {
+        return FAIL(parser, "the rule's name has a control character");
+    }
     /* Some INI readers merge two sections of one name, so neither reading is a safe guess. */
     for (size_t i = 0; i < policy->rule_count && !span_is_empty(name); i++) {
         const struct policy_verdict *other = &policy->rules[i].verdict;
@@ -75,6 +73,22 @@ static bool begin_rule(struct parser *parser, struct span name) {
     return true;
 }
 
+static bool refuse_section(struct parser *parser, struct span title) {
+    struct span rest = title;
+    struct nearest nearest = nearest_to(span_take_until(&rest, " \t"));
+    for (enum policy_section section = POLICY_SECTION_POOL; section < POLICY_SECTION_COUNT;
+         section++) {
+        nearest_offer(&nearest, policy_section_names[section]);
+    }
+    struct phrase hint = {""};
+    if (nearest.word && !span_equals(nearest.typed, nearest.word)) {
+        nearest_suggest(&nearest, &hint);
+    }
+    return FAIL(parser,
+                "unknown section [" SPAN_FORMAT "]; expected [pool], [prefetch] or [rule NAME]%s",
+                SPAN_ARGUMENTS(title), hint.text);
+}
+
 /* `header` is what follows the opening bracket. */
 static bool begin_section(struct parser *parser, struct span header) {
     struct span title = span_trim(span_take_until(&header, "]"));
@@ -84,8 +98,8 @@ static bool begin_section(struct parser *parser, struct span header) {
     if (!span_is_empty(span_trim(span_take_until(&header, ";#")))) {
         return FAIL(parser, "only a comment may follow a section header on its line");
     }
-    if (span_length(title) > MAX_LINE_BYTES) {
-        return FAIL(parser, "the section header is longer than %d bytes", MAX_LINE_BYTES);
+    if (span_length(title) > POLICY_MAX_LINE_BYTES) {
+        return FAIL(parser, "the section header is longer than %d bytes", POLICY_MAX_LINE_BYTES);
     }
     for (enum policy_section section = POLICY_SECTION_POOL; section < POLICY_SECTION_COUNT;
          section++) {
@@ -99,9 +113,7 @@ static bool begin_section(struct parser *parser, struct span header) {
             return section != POLICY_SECTION_RULE || begin_rule(parser, span_unquote(name));
         }
     }
-    return FAIL(parser,
-                "unknown section [" SPAN_FORMAT "]; expected [pool], [prefetch] or [rule NAME]",
-                SPAN_ARGUMENTS(title));
+    return refuse_section(parser, title);
 }
 
 static const struct policy_option *find_option(enum policy_section section, struct span key) {
@@ -153,7 +165,9 @@ static bool set_key(struct parser *parser, struct span key, const char *value) {
         parser->policy->origins[option - policy_options - POLICY_FIRST_SETTING] = parser->line;
     }
     /* `dtype = f16; bf16` may be a list, and dropping its tail as a comment would be silent. */
-    if (option->kind == POLICY_KIND_WORD_SET && parser->semicolon_touches_value) {
+    bool is_list = option->kind == POLICY_KIND_WORD_SET || option->kind == POLICY_KIND_NUMBER_SET ||
+                   option->kind == POLICY_KIND_PATTERNS;
+    if (is_list && parser->semicolon_touches_value) {
         return FAIL(parser, "%s: put commas between the items, and a space before a comment",
                     option->key);
     }
@@ -192,9 +206,9 @@ static bool read_line(struct parser *parser, size_t room, struct span *setting) 
     *setting = span_trim(span_take_until(&line, ";#"));
     parser->semicolon_touches_value =
         setting->end == line.start && span_take_prefix(&line, ";") && !span_is_empty(line);
-    if (span_length(*setting) > MAX_LINE_BYTES || span_length(*setting) >= room) {
+    if (span_length(*setting) > POLICY_MAX_LINE_BYTES || span_length(*setting) >= room) {
         return FAIL(parser, "the line is longer than %d bytes, not counting its comment",
-                    MAX_LINE_BYTES);
+                    POLICY_MAX_LINE_BYTES);
     }
     return true;
 }

@@ -11,6 +11,7 @@ enum {
     POLICY_FORMAT_VERSION = 1,
     POLICY_MAX_FILE_BYTES = 1 << 20,
     POLICY_MAX_RULES = 4096,
+    POLICY_MAX_LINE_BYTES = 190, /* without its comment; it fits inih's buffer of 200 bytes */
     POLICY_MAX_LANES = 16,
     POLICY_MAX_DEVICE = 31,
     POLICY_MAX_LANE_NAME = 31,
@@ -150,7 +151,7 @@ bool policy_resolve(struct policy *policy, const char *path, char message[POLICY
 
 void policy_free(struct policy *policy);
 
-/* The first matching rule's verdict; auto for both when none matches. */
+/* The first matching rule's verdict, or that of a rule with no keys. See also program.h. */
 struct policy_verdict policy_match(const struct policy *policy, const struct policy_gemm *gemm);
 
 /* Whether some rule says `action = reroute` and can match in this mode. */

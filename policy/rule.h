@@ -3,6 +3,7 @@
 #define SIDESTREAM_POLICY_RULE_H
 
 #include "policy/policy.h"
+#include "policy/text.h"
 
 /* Both ends are included. */
 struct policy_range {
@@ -20,6 +21,13 @@ struct policy_rule {
     const char *programs; /* patterns, with ", " between them; NULL for any */
     struct policy_verdict verdict;
 };
+
+static inline bool policy_set_has(uint64_t set, uint32_t member) {
+    return (set >> member & 1) != 0;
+}
+
+/* Whether its `program` test passes for this name. */
+bool policy_rule_names(const struct policy_rule *rule, struct span name);
 
 void policy_rule_free(struct policy_rule *rule);
 

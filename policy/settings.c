@@ -10,16 +10,6 @@
 #include "policy/parse.h"
 #include "policy/values.h"
 
-#define VARIABLE_PREFIX "SIDESTREAM_"
-
-static void name_variable(const struct policy_option *option, char name[POLICY_WORDS_SIZE]) {
-    snprintf(name, POLICY_WORDS_SIZE, VARIABLE_PREFIX "%s_%s",
-             policy_section_names[option->section], option->key);
-    for (char *letter = name; *letter; letter++) {
-        *letter = (char)(*letter >= 'a' && *letter <= 'z' ? *letter - 'a' + 'A' : *letter);
-    }
-}
-
 static void copy_words(char words[POLICY_WORDS_SIZE], struct phrase phrase) {
     snprintf(words, POLICY_WORDS_SIZE, "%.*s", POLICY_WORDS_SIZE - 1, phrase.text);
 }
@@ -38,7 +28,7 @@ bool policy_setting(const struct policy *policy, size_t index, struct policy_set
     };
     copy_words(setting->value, policy_value_format(option, policy));
     copy_words(setting->allowed, policy_value_allowed(option));
-    name_variable(option, setting->variable);
+    copy_words(setting->variable, policy_option_variable(option));
     if (policy->origins[index] == POLICY_FROM_VARIABLE) {
         setting->source = POLICY_SOURCE_VARIABLE;
         memcpy(setting->origin, setting->variable, sizeof setting->variable);
@@ -69,9 +59,9 @@ bool policy_set(struct policy *policy, const char *section, const char *key, con
 }
 
 static bool is_for_a_setting(struct span name) {
-    const size_t prefix_length = strlen(VARIABLE_PREFIX);
+    const size_t prefix_length = strlen(POLICY_VARIABLE_PREFIX);
     if (span_length(name) < prefix_length ||
-        strncmp(name.start, VARIABLE_PREFIX, prefix_length) != 0) {
+        strncmp(name.start, POLICY_VARIABLE_PREFIX, prefix_length) != 0) {
         return false;
     }
     name.start += prefix_length;
@@ -87,7 +77,7 @@ static bool override(struct policy *policy, struct span name, struct span value,
     struct nearest nearest = nearest_to(name);
     for (size_t i = 0; i < POLICY_SETTING_COUNT; i++) {
         const struct policy_option *option = &policy_options[POLICY_FIRST_SETTING + i];
-        name_variable(option, variables[i]);
+        copy_words(variables[i], policy_option_variable(option));
         if (span_equals(name, variables[i])) {
             policy->origins[i] = POLICY_FROM_VARIABLE;
             return policy_value_parse(option, value, policy, cause);

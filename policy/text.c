@@ -31,11 +31,25 @@ int ascii_lower(char letter) {
     return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
 }
 
+/* Of the control character that starts the span, or 0. UTF-8 gives two bytes to some. */
+static size_t control_length(struct span span) {
+    const unsigned char *bytes = (const unsigned char *)span.start;
+    if (bytes[0] == 0xc2 && span_length(span) > 1 && bytes[1] >= 0x80 && bytes[1] < 0xa0) {
+        return 2;
+    }
+    return (bytes[0] < ' ' && bytes[0] != '\t') || bytes[0] == 0x7f;
+}
+
+bool span_is_printable(struct span span) {
+    while (!span_is_empty(span) && control_length(span) == 0) {
+        span.start++;
+    }
+    return span_is_empty(span);
+}
+
 void text_make_printable(char *text) {
-    for (; *text; text++) {
-        if ((unsigned char)*text < ' ' && *text != '\t') {
-            *text = '?';
-        }
+    for (const char *end = text + strlen(text); text != end; text++) {
+        memset(text, '?', control_length((struct span){text, end}));
     }
 }
 
@@ -54,7 +68,30 @@ bool span_equals(struct span span, const char *word) {
     return span_take_prefix(&span, word) && span_is_empty(span);
 }
 
-static bool take_suffix(struct span *span, const char *suffix) {
+bool span_matches(struct span span, struct span pattern) {
+    const char *after_star = NULL;
+    const char *retry = NULL;
+    while (!span_is_empty(span)) {
+        if (!span_is_empty(pattern) && *pattern.start == '*') {
+            after_star = ++pattern.start;
+            retry = span.start;
+        } else if (!span_is_empty(pattern) &&
+                   ascii_lower(*pattern.start) == ascii_lower(*span.start)) {
+            pattern.start++;
+            span.start++;
+        } else if (after_star) {
+            pattern.start = after_star;
+            span.start = ++retry;
+        } else {
+            return false;
+        }
+    }
+    while (span_take_prefix(&pattern, "*")) {
+    }
+    return span_is_empty(pattern);
+}
+
+bool span_take_suffix(struct span *span, const char *suffix) {
     size_t length = strlen(suffix);
     if (span_length(*span) < length || memcmp(span->end - length, suffix, length) != 0) {
         return false;
@@ -73,7 +110,7 @@ struct span span_take_until(struct span *span, const char *stops) {
 
 static bool take_blank(struct span *span) {
     for (size_t i = 0; i < COUNT_OF(blanks); i++) {
-        if (span_take_prefix(span, blanks[i]) || take_suffix(span, blanks[i])) {
+        if (span_take_prefix(span, blanks[i]) || span_take_suffix(span, blanks[i])) {
             return true;
         }
     }
@@ -86,15 +123,22 @@ struct span span_trim(struct span span) {
     return span;
 }
 
-struct span span_unquote(struct span span) {
-    span = span_trim(span);
+static bool take_quotes(struct span *span) {
     for (size_t i = 0; i < COUNT_OF(quotes); i++) {
-        struct span inner = span;
-        if (span_take_prefix(&inner, quotes[i].open) && take_suffix(&inner, quotes[i].close) &&
+        struct span inner = *span;
+        if (span_take_prefix(&inner, quotes[i].open) && span_take_suffix(&inner, quotes[i].close) &&
             !memmem(inner.start, span_length(inner), quotes[i].close, strlen(quotes[i].close))) {
-            return span_trim(inner);
+            *span = inner;
+            return true;
         }
     }
+    return false;
+}
+
+struct span span_unquote(struct span span) {
+    do {
+        span = span_trim(span);
+    } while (take_quotes(&span));
     return span;
 }
 

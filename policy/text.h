@@ -15,7 +15,7 @@ struct span {
 
 int ascii_lower(char letter);
 
-/* Replaces the bytes that could steer a terminal. */
+/* Puts a question mark for each byte of a control character. */
 void text_make_printable(char *text);
 
 struct span span_of(const char *text);
@@ -25,12 +25,21 @@ bool span_is_empty(struct span span);
 /* Without the blanks at either end, which include those that come with pasting from a web page. */
 struct span span_trim(struct span span);
 
-/* Trimmed, and without one pair of enclosing quotes, straight or curly. */
+/* Trimmed, and without enclosing quotes, straight or curly. */
 struct span span_unquote(struct span span);
 
 /* Comparisons ignore the case of ASCII letters. */
 bool span_equals(struct span span, const char *word);
 bool span_take_prefix(struct span *span, const char *prefix);
+
+/* In `pattern`, a star stands for any run of bytes. */
+bool span_matches(struct span span, struct span pattern);
+
+/* This one minds the case. */
+bool span_take_suffix(struct span *span, const char *suffix);
+
+/* Whether it has none of the control characters that could steer a terminal. */
+bool span_is_printable(struct span span);
 
 /* Removes and returns what comes before the first of `stops`, or all of the span. */
 struct span span_take_until(struct span *span, const char *stops);

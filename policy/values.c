@@ -18,6 +18,7 @@ static const struct unit {
 
 enum {
     UNIT_COUNT = sizeof units / sizeof *units,
+    MAX_PATTERN_BYTES = POLICY_MAX_LINE_BYTES - (sizeof "program = " - 1),
     MAX_DECIMALS = 6, /* 10^6 TiB still fits in 64 bits */
 };
 
@@ -38,7 +39,7 @@ static bool digits_to_number(struct span digits, uint64_t *number, struct phrase
     *number = 0;
     for (const char *digit = digits.start; digit != digits.end; digit++) {
         if (__builtin_mul_overflow(*number, 10, number) ||
-            __builtin_add_overflow(*number, *digit - '0', number)) {
+            __builtin_add_overflow(*number, *digit - '0', number) || *number > INT64_MAX) {
             return refuse(cause, "the number is too large");
         }
     }
@@ -149,7 +150,7 @@ static bool parse_size_range(struct span text, struct policy_range *range, struc
 static struct phrase list_words(const struct policy_word *words, uint64_t set) {
     struct phrase list = {""};
     for (const struct policy_word *word = words; word->text; word++) {
-        if ((set >> word->value & 1) && (word == words || word[-1].value != word->value)) {
+        if (policy_set_has(set, word->value) && (word == words || word[-1].value != word->value)) {
             phrase_append_item(&list, word->text);
         }
     }
@@ -219,6 +220,10 @@ static bool keep_lowered(struct phrase *text, const char **field, struct phrase 
 }
 
 static bool parse_name(struct span text, const char **name, struct phrase *cause) {
+    if (span_equals(text, "auto")) {
+        *name = NULL;
+        return true;
+    }
     struct phrase copy = {""};
     phrase_append(&copy, SPAN_FORMAT, SPAN_ARGUMENTS(text));
     bool is_plain = span_length(text) <= POLICY_MAX_LANE_NAME;
@@ -240,7 +245,16 @@ static bool parse_patterns(struct span text, const char **patterns, struct phras
         if (memchr(item.start, '/', span_length(item))) {
             return refuse(cause, "name the program without its folder");
         }
+        struct span after_quote = item;
+        span_take_until(&after_quote, "\"'?[\xe2");
+        if (!span_is_empty(after_quote) || !span_is_printable(item)) {
+            return refuse(cause,
+                          "put * in place of a space, a quote or any other special character");
+        }
         phrase_append(&list, "%s" SPAN_FORMAT, list.text[0] ? ", " : "", SPAN_ARGUMENTS(item));
+    }
+    if (strlen(list.text) > MAX_PATTERN_BYTES) {
+        return refuse(cause, "the list is too long; share it between two rules");
     }
     return list.text[0] ? keep_lowered(&list, patterns, cause) : refuse(cause, "the list is empty");
 }
@@ -302,7 +316,7 @@ void policy_values_init(enum policy_section section, void *owner) {
             policy_value_parse(option, span_of(option->default_value), owner, &ignored);
         } else if (option->kind == POLICY_KIND_RANGE || option->kind == POLICY_KIND_SIZE_RANGE) {
             *(struct policy_range *)field = POLICY_RANGE_ANY;
-        } else if (option->kind == POLICY_KIND_NAME || option->kind == POLICY_KIND_PATTERNS) {
+        } else if (option->kind == POLICY_KIND_PATTERNS) {
             *(const char **)field = NULL;
         } else {
             *(uint64_t *)field = POLICY_SET_ANY;
@@ -342,7 +356,7 @@ static void format_range(const struct policy_range *range,
 
 static void format_numbers(uint64_t set, uint32_t maximum, struct phrase *out) {
     for (uint32_t number = 0; set != POLICY_SET_ANY && number <= maximum; number++) {
-        if (set >> number & 1) {
+        if (policy_set_has(set, number)) {
             phrase_append(out, "%s%" PRIu32, out->text[0] ? ", " : "", number);
         }
     }
@@ -381,6 +395,8 @@ struct phrase policy_value_format(const struct policy_option *option, const void
     case POLICY_KIND_PATTERNS:
         if (*(const char *const *)field) {
             phrase_append(&out, "%s", *(const char *const *)field);
+        } else if (option->default_value) {
+            phrase_append(&out, "%s", option->default_value);
         }
         break;
     }
@@ -413,7 +429,7 @@ struct phrase policy_value_allowed(const struct policy_option *option) {
         phrase_append(&out, "a list of numbers or ranges, from 0 to %" PRIu32, option->maximum);
         break;
     case POLICY_KIND_NAME:
-        return (struct phrase){"a name"};
+        return (struct phrase){"a name, or auto"};
     case POLICY_KIND_PATTERNS:
         return (struct phrase){"a list of names or patterns"};
     }

@@ -1,5 +1,6 @@
 #include "shim/process/process.h"
 
+#include "policy/program.h"
 #include "shim/process/live_switch.h"
 #include "shim/process/log.h"
 #include "shim/process/stats.h"
@@ -39,6 +40,16 @@ static void become_inert(void) {
     process_inert = true;
 }
 
+static void drop_other_programs_rules(void) {
+    struct policy_program program;
+    size_t written = policy.rule_count;
+    policy_program_find(&program);
+    policy_narrow_to(&policy, &program);
+    log_message(LOG_INFO, "%zu of %zu rules are for this program, whose names are %s%s%s",
+                policy.rule_count, written, program.command,
+                program.script[0] != '\0' ? " and " : "", program.script);
+}
+
 static void start(void) {
     if (pthread_atfork(NULL, NULL, become_inert) != 0) {
         process_disable("there is no memory for", "a fork handler");
@@ -54,6 +65,9 @@ static void start(void) {
         log_message(LOG_INFO, "policy %s", policy.path);
     } else {
         log_message(LOG_INFO, "no policy file: acting where it pays");
+    }
+    if (policy_tests_program(&policy)) {
+        drop_other_programs_rules();
     }
     reroutes_eagerly = policy_forces_reroute(&policy, POLICY_MODE_EAGER);
     process_started = true;

@@ -46,9 +46,17 @@ version = 1
 [pool]
 lanes = 16
 workspace_budget = 1536MiB
+branch_max_bytes = auto
 
 [prefetch]
 max_bytes = 1000B
+part = rows
+blocks = 16
+threads = 128
+min_gap = 2
+kernel_ns = 2000
+kernels = auto
+managed_bytes = 1GiB
 
 [rule Decode]
 m = 512..
