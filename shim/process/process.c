@@ -1,6 +1,9 @@
 #include "shim/process/process.h"
 
 #include "policy/program.h"
+#include "shim/digest/role.h"
+#include "shim/observe/record.h"
+#include "shim/observe/trace.h"
 #include "shim/process/live_switch.h"
 #include "shim/process/log.h"
 #include "shim/process/stats.h"
@@ -55,11 +58,13 @@ static void start(void) {
         process_disable("there is no memory for", "a fork handler");
     }
     stats_open();
+    record_open();
     live_switch_open();
 
     char message[POLICY_MESSAGE_SIZE];
     if (!policy_resolve(&policy, NULL, message)) {
         disabled = true;
+        record_disabled(message, "");
         log_message(LOG_ERROR, "%s; every call passes through unchanged", message);
     } else if (policy.path != NULL) {
         log_message(LOG_INFO, "policy %s", policy.path);
@@ -69,12 +74,17 @@ static void start(void) {
     if (policy_tests_program(&policy)) {
         drop_other_programs_rules();
     }
+    record_policy(&policy);
+    if (digest_role() == DIGEST_PLAIN) {
+        disabled = true;
+    }
     reroutes_eagerly = policy_forces_reroute(&policy, POLICY_MODE_EAGER);
     process_started = true;
 }
 
 void process_start(void) {
     pthread_once(&start_once, start);
+    TRACE(trace_attach_profiler()); /* outside the once, since it may dlopen */
 }
 
 const struct policy *process_policy(void) {
@@ -87,6 +97,7 @@ bool process_reroutes_eagerly(void) {
 
 void process_disable(const char *cause, const char *name) {
     if (!atomic_exchange(&disabled, true)) {
+        record_disabled(cause, name);
         log_message(LOG_WARN, "rerouting is off: %s %s", cause, name);
     }
 }
