@@ -1,6 +1,8 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-add_executable(sidestream ${sources})
+add_executable(sidestream ${sources} ../shim/observe/lineage.c ../shim/observe/words.c
+                          ../shim/process/file_name.c)
 target_compile_definitions(sidestream PRIVATE SIDESTREAM_VERSION="${PROJECT_VERSION}")
-target_link_libraries(sidestream PRIVATE sidestream_policy deps::jansson deps::uthash m)
+target_link_libraries(sidestream PRIVATE sidestream_policy deps::jansson deps::uthash m
+                                         cuda::headers ${CMAKE_DL_LIBS})
 # The command looks for the shim beside itself.
 set_target_properties(sidestream PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

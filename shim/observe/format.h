@@ -17,7 +17,8 @@ enum {
     RECORD_KINDS = 128,
     RECORD_LAYER_STEPS = 48,
     RECORD_ARMS = 4, /* bit 0 stands for branches, and bit 1 for prefetches */
-    RECORD_HOME = 255,
+    RECORD_LANES = 16,
+    RECORD_HOME = 255, /* as a lane */
 };
 
 /* Numbers are reused, and so name a process only along with its start, in clock ticks. */
@@ -35,7 +36,7 @@ struct record_process {
     uint32_t cublas_version; /* as 130102 */
     uint32_t devices;        /* a bit for each that it used */
     char program[64], host[72], rank[24], gpu[96];
-    char command[1024], policy[1024];
+    char command[1024], preload[1024], policy[1024];
     char disabled[1024]; /* why rerouting went off */
 };
 

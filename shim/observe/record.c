@@ -46,6 +46,8 @@ static void describe_process(struct record_process *process) {
     process->simulated = getenv("SIDESTREAM_SIM_LIBRARIES") != NULL;
     RECORD_TEXT(process->program, program_invocation_short_name);
     RECORD_TEXT(process->rank, file_name_rank());
+    const char *preload = getenv("LD_PRELOAD");
+    RECORD_TEXT(process->preload, preload != NULL ? preload : "");
     gethostname(process->host, sizeof process->host - 1);
     lineage_read_command((uint32_t)getpid(), process->command, sizeof process->command);
 }

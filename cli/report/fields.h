@@ -1,0 +1,51 @@
+/* Short ways to read the JSON of records. A missing or null field reads as zero or "". */
+#ifndef SIDESTREAM_CLI_REPORT_FIELDS_H
+#define SIDESTREAM_CLI_REPORT_FIELDS_H
+
+#include <stdint.h>
+#include <string.h>
+
+#include "cli/json.h"
+
+/* A statement, whose body may `continue` but not `break`. */
+#define FOR_EACH(item, array)                                                                      \
+    for (size_t item##_index = 0; item##_index < json_array_size(array); item##_index++)           \
+        for (json_t * (item) = json_array_get(array, item##_index); (item); (item) = NULL)
+
+static inline json_t *field(const json_t *object, const char *key) {
+    return json_object_get(object, key);
+}
+
+static inline int64_t integer_at(const json_t *object, const char *key) {
+    return json_integer_value(field(object, key));
+}
+
+static inline double number_at(const json_t *object, const char *key) {
+    return json_number_value(field(object, key));
+}
+
+static inline bool flag_at(const json_t *object, const char *key) {
+    return json_is_true(field(object, key));
+}
+
+static inline const char *text_or(const json_t *object, const char *key, const char *otherwise) {
+    const char *text = json_string_value(field(object, key));
+    return text ? text : otherwise;
+}
+
+static inline const char *text_at(const json_t *object, const char *key) {
+    return text_or(object, key, "");
+}
+
+static inline bool text_is(const json_t *object, const char *key, const char *text) {
+    return strcmp(text_at(object, key), text) == 0;
+}
+
+/* Stops at the largest integer. */
+static inline void add_at(json_t *object, const char *key, int64_t amount) {
+    int64_t sum = 0;
+    bool overflows = __builtin_add_overflow(integer_at(object, key), amount, &sum);
+    json_object_set_new(object, key, json_integer(overflows ? INT64_MAX : sum));
+}
+
+#endif

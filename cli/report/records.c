@@ -1,0 +1,178 @@
+#include "cli/report/records.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "cli/paths.h"
+#include "cli/report/decode.h"
+#include "cli/report/fields.h"
+
+enum reading {
+    READ_WHOLE,
+    READ_TOO_EARLY, /* its process has yet to fill it in, or has just cleaned it up */
+    READ_FAILED,
+};
+
+static enum reading read_record(const char *path, struct record *record) {
+    int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    ssize_t length = file >= 0 ? read(file, record, sizeof *record) : -1;
+    int error = errno;
+    if (file >= 0) {
+        close(file);
+    }
+    if ((length < 0 && error == ENOENT) || (length >= 0 && record->magic[0] == '\0')) {
+        return READ_TOO_EARLY;
+    }
+    if (length < 0) {
+        complain("cannot read %s: %s", path, strerror(error));
+    } else if (memcmp(record->magic, RECORD_MAGIC, sizeof record->magic) != 0) {
+        complain("%s is not a record of the shim's", path);
+    } else if (record->version != RECORD_VERSION || record->size != sizeof *record) {
+        complain("%s is from another release of the shim: use the command that came with it", path);
+    } else if ((size_t)length != sizeof *record) {
+        complain("%s has been cut short", path);
+    } else {
+        return READ_WHOLE;
+    }
+    return READ_FAILED;
+}
+
+/* The counters lie beside the record. */
+static json_t *read_stats(const char *record_path) {
+    const char *suffix = strrchr(record_path, '.');
+    char path[PATH_MAX];
+    if (!path_format(path, "%.*s.json", (int)(suffix ? suffix - record_path : PATH_MAX),
+                     record_path)) {
+        return NULL;
+    }
+    json_error_t error;
+    json_t *stats = json_load_file(path, 0, &error);
+    if (!json_is_object(stats)) {
+        complain("cannot read the counters in %s: %s", path, stats ? "not an object" : error.text);
+        json_decref(stats);
+        return NULL;
+    }
+    return stats;
+}
+
+static enum reading read_process(const char *path, json_t **process) {
+    struct record *record = calloc(1, sizeof *record);
+    enum reading reading = record ? read_record(path, record) : READ_FAILED;
+    json_t *stats = reading == READ_WHOLE ? read_stats(path) : NULL;
+    *process = stats ? decode_record(record) : NULL;
+    if (!record || (stats && json_object_set_new(*process, "stats", stats) != 0)) {
+        complain("out of memory");
+    }
+    free(record);
+    return reading == READ_WHOLE && !*process ? READ_FAILED : reading;
+}
+
+json_t *records_read_file(const char *path) {
+    json_t *process = NULL;
+    if (read_process(path, &process) == READ_TOO_EARLY) {
+        complain("%s holds no record", path);
+    }
+    return process;
+}
+
+static double began(const json_t *process) {
+    return number_at(process, "began_ns");
+}
+
+static json_t *read_folder(const char *folder, bool is_lenient) {
+    DIR *listing = opendir(folder);
+    if (!listing && errno != ENOENT) {
+        complain("cannot list %s: %s", folder, strerror(errno));
+        return NULL;
+    }
+    json_t *processes = json_array();
+    for (const struct dirent *entry; listing && processes && (entry = readdir(listing));) {
+        char path[PATH_MAX];
+        json_t *process = NULL;
+        bool failed = fnmatch("*" RECORD_SUFFIX, entry->d_name, 0) == 0 &&
+                      (!path_format(path, "%s/%s", folder, entry->d_name) ||
+                       read_process(path, &process) == READ_FAILED);
+        if (process) {
+            json_array_append_new(processes, process);
+        } else if (failed && !is_lenient) {
+            json_decref(processes);
+            processes = NULL;
+        }
+    }
+    if (listing) {
+        closedir(listing);
+    }
+    records_sort(processes, began);
+    return processes;
+}
+
+json_t *records_read(const char *folder) {
+    return read_folder(folder, false);
+}
+
+json_t *records_read_leniently(const char *folder) {
+    return read_folder(folder, true);
+}
+
+static void add_counts(json_t *totals, json_t *counts) {
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(counts, key, value) {
+        int64_t count = json_integer_value(value);
+        if (json_is_object(value)) {
+            if (!json_is_object(field(totals, key))) {
+                json_object_set_new(totals, key, json_object());
+            }
+            add_counts(field(totals, key), value);
+        } else if (strcmp(key, "lanes_used") == 0) {
+            /* Each process has lanes of its own, so their sum would mislead. */
+            add_at(totals, key,
+                   count > integer_at(totals, key) ? count - integer_at(totals, key) : 0);
+        } else if (json_is_integer(value) && strcmp(key, "pid") != 0 &&
+                   strcmp(key, "version") != 0) {
+            add_at(totals, key, count);
+        }
+    }
+}
+
+json_t *records_total(const json_t *processes) {
+    json_t *totals = json_object();
+    FOR_EACH(process, processes) {
+        add_counts(totals, field(process, "stats"));
+    }
+    return totals;
+}
+
+struct ranked {
+    double number;
+    size_t index;
+    json_t *item;
+};
+
+static int compare_ranked(const void *first, const void *second) {
+    const struct ranked *a = first;
+    const struct ranked *b = second;
+    return a->number != b->number ? (a->number > b->number) - (a->number < b->number)
+                                  : (a->index > b->index) - (a->index < b->index);
+}
+
+void records_sort(json_t *array, double (*number_of)(const json_t *item)) {
+    size_t count = json_array_size(array);
+    struct ranked *ranks = count > 1 ? calloc(count, sizeof *ranks) : NULL;
+    if (!ranks) {
+        return;
+    }
+    FOR_EACH(item, array) {
+        ranks[item_index] = (struct ranked){number_of(item), item_index, json_incref(item)};
+    }
+    qsort(ranks, count, sizeof *ranks, compare_ranked);
+    for (size_t i = 0; i < count; i++) {
+        json_array_set_new(array, i, ranks[i].item);
+    }
+    free(ranks);
+}
