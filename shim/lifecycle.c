@@ -3,12 +3,26 @@
 #include "shim/describe/memory.h"
 #include "shim/graph/capture.h"
 #include "shim/graph/replay.h"
+#include "shim/prefetch/stream.h"
 #include "shim/real/driver.h"
 
+static void wait_for_prefetches(struct extent range, CUstream stream) {
+    /* A capturing stream may not wait for an event from outside its capture. */
+    CUstream waiter = stream != NULL && !driver_is_capturing(stream) ? stream : NULL;
+    replay_wait_for_prefetches(range, waiter);
+    prefetch_streams_wait(range, waiter);
+}
+
 void lifecycle_free(uint64_t address, uint64_t size, CUstream stream) {
-    uint64_t end = address + size;
-    if (memory_remove(&address, &end)) {
-        replay_wait_for_prefetches(address, end, stream);
+    struct extent range = {address, address + size};
+    if (memory_remove(&range.begin, &range.end)) {
+        wait_for_prefetches(range, stream);
+    }
+}
+
+void lifecycle_revoke_access(struct extent range, CUdevice device) {
+    if (memory_set_readable(range, device, false)) {
+        wait_for_prefetches(range, NULL);
     }
 }
 
@@ -22,6 +36,7 @@ void lifecycle_forget_context(CUcontext context) {
     struct pool *pool = pool_find(context);
     if (pool != NULL) {
         replay_forget_pool(pool);
+        prefetch_streams_forget_pool(pool);
         notes_forget_pool(pool);
         pool_drop(pool);
     }

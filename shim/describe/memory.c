@@ -16,6 +16,9 @@ struct region {
     _Atomic CUdevice device;
     CUcontext context;                   /* NULL for a mapping, which outlives contexts */
     CUmemGenericAllocationHandle handle; /* of a mapping */
+    uint64_t serial;
+    atomic_bool stream_ordered;
+    atomic_bool readable;
     atomic_bool watched;
     struct region *prev, *next;
 };
@@ -33,12 +36,14 @@ struct allocation {
 };
 
 _Atomic uint64_t memory_epoch;
+_Atomic uint64_t memory_serial;
 
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_INITIALIZER;
 static void *region_tree;
 static struct region *region_list;
 static struct region *spare_regions;
 static struct allocation *allocations;
+static struct extent hull = {UINT64_MAX, 0};
 
 /* Where addresses of each hash were last found. With these a GEMM takes no lock and no search. */
 static struct region *_Atomic hints[1 << HINT_BITS];
@@ -86,45 +91,59 @@ static bool remove_range(uint64_t *begin, uint64_t *end) {
 }
 
 /* Whatever we believed about these addresses is out of date. */
-static void clear_range(uint64_t address, uint64_t size) {
-    uint64_t end = address + size;
-    remove_range(&address, &end);
+static void clear_range(struct extent range) {
+    remove_range(&range.begin, &range.end);
 }
 
-static struct region *add_region(uint64_t address, uint64_t size, enum memory_kind kind,
-                                 CUdevice device) {
+static struct region *add_region(struct allocation_facts facts, CUcontext context,
+                                 CUmemGenericAllocationHandle handle) {
     if (spare_regions == NULL && (spare_regions = calloc(1, sizeof *spare_regions)) != NULL) {
         spare_regions->version = 1;
     }
     struct region *region = spare_regions;
-    if (region == NULL || size == 0) {
+    if (region == NULL || facts.extent.begin == facts.extent.end) {
         return NULL;
     }
-    region->begin = address;
-    region->end = address + size;
-    region->kind = kind;
-    region->device = device;
-    region->context = NULL;
-    region->handle = 0;
+    region->begin = facts.extent.begin;
+    region->end = facts.extent.end;
+    region->kind = facts.kind;
+    region->device = facts.device;
+    region->context = context;
+    region->handle = handle;
+    region->serial = ++memory_serial;
+    region->stream_ordered = facts.is_stream_ordered;
+    region->readable = !facts.is_mapping;
     region->watched = false;
     if (tsearch(region, &region_tree, compare_unless_overlapping) == NULL) {
         return NULL;
     }
+    hull = extents_hull(hull, facts.extent);
     spare_regions = region->next;
     region->version++;
     DL_APPEND(region_list, region);
     return region;
 }
 
+static void add_allocation(struct allocation_facts facts, CUcontext context) {
+    pthread_rwlock_wrlock(&lock);
+    clear_range(facts.extent);
+    add_region(facts, context, 0);
+    pthread_rwlock_unlock(&lock);
+}
+
 void memory_add(uint64_t address, uint64_t size, enum memory_kind kind, CUdevice device,
                 CUcontext context) {
-    pthread_rwlock_wrlock(&lock);
-    clear_range(address, size);
-    struct region *region = add_region(address, size, kind, device);
-    if (region != NULL) {
-        region->context = context;
-    }
-    pthread_rwlock_unlock(&lock);
+    add_allocation(
+        (struct allocation_facts){{address, address + size}, .kind = kind, .device = device},
+        context);
+}
+
+void memory_add_stream_ordered(uint64_t address, uint64_t size, CUdevice device,
+                               CUcontext context) {
+    add_allocation((struct allocation_facts){{address, address + size},
+                                             .device = device,
+                                             .is_stream_ordered = true},
+                   context);
 }
 
 void memory_create_allocation(CUmemGenericAllocationHandle handle, CUdevice device) {
@@ -153,18 +172,40 @@ void memory_release_allocation(CUmemGenericAllocationHandle handle) {
 }
 
 void memory_map(uint64_t address, uint64_t size, CUmemGenericAllocationHandle handle) {
+    struct allocation_facts facts = {{address, address + size}, .is_mapping = true};
     pthread_rwlock_wrlock(&lock);
-    clear_range(address, size);
+    clear_range(facts.extent);
     struct allocation *allocation = find_allocation(handle);
     if (allocation != NULL && allocation->mapping == NULL) {
-        enum memory_kind kind = allocation->exported ? MEMORY_EXPORTED : MEMORY_PRIVATE;
-        struct region *region = add_region(address, size, kind, allocation->device);
-        if (region != NULL) {
-            region->handle = handle;
-        }
-        allocation->mapping = region;
+        facts.kind = allocation->exported ? MEMORY_EXPORTED : MEMORY_PRIVATE;
+        facts.device = allocation->device;
+        allocation->mapping = add_region(facts, NULL, handle);
     }
     pthread_rwlock_unlock(&lock);
+}
+
+/* The tree gives any region that meets a range, so the parts on both sides of it follow. */
+static bool set_readable(struct extent range, CUdevice device, bool readable) {
+    struct region *region = range.begin < range.end ? find_region(range.begin, range.end) : NULL;
+    if (region == NULL) {
+        return false;
+    }
+    bool lost = false;
+    bool whole = range.begin <= region->begin && region->end <= range.end;
+    if (region->context == NULL && region->device == device && (whole || !readable)) {
+        lost = region->watched && region->readable && !readable;
+        region->readable = readable;
+    }
+    lost |= set_readable((struct extent){range.begin, region->begin}, device, readable);
+    return set_readable((struct extent){region->end, range.end}, device, readable) || lost;
+}
+
+bool memory_set_readable(struct extent range, CUdevice device, bool readable) {
+    pthread_rwlock_wrlock(&lock);
+    bool lost = set_readable(range, device, readable);
+    memory_epoch += lost;
+    pthread_rwlock_unlock(&lock);
+    return lost;
 }
 
 static void export_region(struct region *region) {
@@ -213,22 +254,59 @@ void memory_forget_context(CUcontext context) {
     pthread_rwlock_unlock(&lock);
 }
 
-bool memory_find_device(uint64_t address, CUdevice *device) {
+bool memory_describe(uint64_t address, struct allocation_facts *facts) {
     pthread_rwlock_rdlock(&lock);
     const struct region *region = address != UINT64_MAX ? find_region(address, address + 1) : NULL;
     if (region != NULL) {
-        *device = region->kind == MEMORY_MANAGED ? ANY_DEVICE : region->device;
+        *facts = (struct allocation_facts){
+            .extent = {region->begin, region->end},
+            .serial = region->serial,
+            .kind = region->kind,
+            .device = region->device,
+            .is_mapping = region->context == NULL,
+            .is_stream_ordered = region->stream_ordered,
+        };
     }
     pthread_rwlock_unlock(&lock);
     return region != NULL;
 }
 
-static bool suits(const struct region *region, enum memory_use use, CUdevice device) {
+bool memory_find_device(uint64_t address, CUdevice *device) {
+    struct allocation_facts facts;
+    bool known = memory_describe(address, &facts);
+    if (known) {
+        *device = facts.kind == MEMORY_MANAGED ? ANY_DEVICE : facts.device;
+    }
+    return known;
+}
+
+struct extent memory_hull(void) {
+    pthread_rwlock_rdlock(&lock);
+    struct extent known = hull;
+    pthread_rwlock_unlock(&lock);
+    return known;
+}
+
+static inline bool suits(const struct region *region, enum memory_use use, CUdevice device) {
     enum memory_kind kind = region->kind;
     if (kind == MEMORY_MANAGED) {
-        return use == USE_GEMM;
+        return use == USE_GEMM || use == USE_MIGRATION;
     }
-    return region->device == device && (kind == MEMORY_PRIVATE || use != USE_TRANSFER);
+    if (region->device != device) {
+        return false;
+    }
+    switch (use) {
+    case USE_GEMM:
+        return true;
+    case USE_TRANSFER:
+        return kind == MEMORY_PRIVATE;
+    case USE_PREFETCH:
+        return region->readable;
+    case USE_GUESS:
+        return region->readable && !region->stream_ordered;
+    default:
+        return false;
+    }
 }
 
 static struct region *_Atomic *hint_for(uint64_t address) {

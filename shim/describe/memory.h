@@ -19,6 +19,8 @@ enum memory_use {
     USE_GEMM,
     USE_TRANSFER,
     USE_PREFETCH,
+    USE_GUESS, /* a prefetch of bytes that the program may never read */
+    USE_MIGRATION,
 };
 
 /* A range, and what the shim wants to do with it. */
@@ -30,13 +32,20 @@ struct memory_claim {
 /* Changes whenever watched memory goes away or is exported. */
 extern _Atomic uint64_t memory_epoch;
 
+/* How many allocations and mappings there have been. */
+extern _Atomic uint64_t memory_serial;
+
 void memory_add(uint64_t address, uint64_t size, enum memory_kind kind, CUdevice device,
                 CUcontext context);
+void memory_add_stream_ordered(uint64_t address, uint64_t size, CUdevice device, CUcontext context);
 
 /* Virtual memory. Only one mapping of an allocation is ever known, so no two known ranges alias. */
 void memory_create_allocation(CUmemGenericAllocationHandle handle, CUdevice device);
 void memory_release_allocation(CUmemGenericAllocationHandle handle);
 void memory_map(uint64_t address, uint64_t size, CUmemGenericAllocationHandle handle);
+
+/* A new mapping cannot be read. True if one that was watched no longer can. */
+bool memory_set_readable(struct extent range, CUdevice device, bool readable);
 
 void memory_export_address(uint64_t address);
 void memory_export_allocation(CUmemGenericAllocationHandle handle);
@@ -53,6 +62,21 @@ enum {
 
 /* False if the address is not known. Managed memory is on ANY_DEVICE. */
 bool memory_find_device(uint64_t address, CUdevice *device);
+
+struct allocation_facts {
+    struct extent extent;
+    uint64_t serial; /* memory_serial, once it was made */
+    enum memory_kind kind;
+    CUdevice device;
+    bool is_mapping;
+    bool is_stream_ordered;
+};
+
+/* False if the address is not known. */
+bool memory_describe(uint64_t address, struct allocation_facts *facts);
+
+/* Holds every address that has ever been known. */
+struct extent memory_hull(void);
 
 bool memory_allows(struct memory_claim claim, CUdevice device);
 bool memory_allows_footprint(const struct footprint *footprint, enum memory_use use,

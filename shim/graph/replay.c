@@ -104,14 +104,6 @@ void replay_destroyed(CUgraphExec exec) {
     }
 }
 
-/* With no stream, or if the stream cannot be made to, the host waits. */
-static void wait_for_last_launch(const struct replay *replay, CUstream stream) {
-    if (stream == NULL || driver.cuStreamWaitEvent(stream, replay->launched, 0) != CUDA_SUCCESS) {
-        RELAX_CAPTURE_MODE();
-        (void)INSIST(driver.cuEventSynchronize(replay->launched));
-    }
-}
-
 struct launch {
     CUstream stream;
     CUresult (*call)(CUgraphExec, CUstream);
@@ -121,7 +113,7 @@ static CUresult launch_in_order(struct replay *replay, CUgraphExec exec, struct 
                                 bool is_chosen) {
     CUstream stream = launch.stream;
     if (replay->last_launched != NULL && (replay->last_launched != exec || replay->last_is_gone)) {
-        wait_for_last_launch(replay, stream);
+        driver_wait_for(replay->launched, stream);
     }
     if (is_chosen) {
         guard_start_clock(&replay->guard, stream);
@@ -184,14 +176,12 @@ struct departure {
 static void wait_if_prefetching(struct replay *replay, void *data) {
     const struct departure *departure = data;
     if (twins_may_be_prefetching(&replay->twins, departure->range)) {
-        wait_for_last_launch(replay, departure->waiter);
+        driver_wait_for(replay->launched, departure->waiter);
     }
 }
 
-void replay_wait_for_prefetches(uint64_t begin, uint64_t end, CUstream stream) {
-    /* A capturing stream may not wait for an event from outside its capture. */
-    CUstream waiter = stream != NULL && !driver_is_capturing(stream) ? stream : NULL;
-    replay_table_visit(wait_if_prefetching, &(struct departure){{begin, end}, waiter});
+void replay_wait_for_prefetches(struct extent range, CUstream waiter) {
+    replay_table_visit(wait_if_prefetching, &(struct departure){range, waiter});
 }
 
 static void forget_if_in_pool(struct replay *replay, void *pool) {

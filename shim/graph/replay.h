@@ -19,8 +19,8 @@ void replay_destroyed(CUgraphExec exec);
 CUresult replay_launch(CUgraphExec exec, CUstream stream,
                        CUresult (*launch)(CUgraphExec, CUstream));
 
-/* Before a range goes away: `stream`, or with none the host, waits for prefetches of it. */
-void replay_wait_for_prefetches(uint64_t begin, uint64_t end, CUstream stream);
+/* Before a range goes away: `waiter`, or with none the host, waits for prefetches of it. */
+void replay_wait_for_prefetches(struct extent range, CUstream waiter);
 
 /* False if there was none. */
 bool replay_drop_twins(const struct pool *pool);

@@ -2,8 +2,6 @@
 
 #include "shim/hash.h"
 
-#include <sys/param.h>
-
 static enum stat_counter add(struct twins *twins, const struct notes *notes, CUgraphExec plain,
                              uint32_t features, struct twin **added) {
     struct twin *twin = calloc(1, sizeof *twin);
@@ -55,7 +53,7 @@ static void cover_prefetches(const struct twins *twins, struct extent range, str
             const struct memory_claim *claim = &twin->claims.items[i];
             if (claim->use == USE_PREFETCH &&
                 extents_meet((struct extent){claim->begin, claim->end}, range)) {
-                *hull = (struct extent){MIN(hull->begin, claim->begin), MAX(hull->end, claim->end)};
+                *hull = extents_hull(*hull, (struct extent){claim->begin, claim->end});
             }
         }
     }

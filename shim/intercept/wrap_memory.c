@@ -2,6 +2,8 @@
 #include "shim/describe/memory.h"
 #include "shim/give_back.h"
 #include "shim/intercept/visit.h"
+#include "shim/lifecycle.h"
+#include "shim/pool/barrier.h"
 #include "shim/real/driver.h"
 
 static void add_on_current_device(CUdeviceptr address, uint64_t size, enum memory_kind kind) {
@@ -32,7 +34,7 @@ static void add_from_pool(CUdeviceptr address, uint64_t size, CUstream stream) {
         type == CU_MEMORYTYPE_DEVICE &&
         driver.cuPointerGetAttribute(&device, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address) ==
             CUDA_SUCCESS) {
-        memory_add(address, size, MEMORY_PRIVATE, device, context);
+        memory_add_stream_ordered(address, size, device, context);
     }
 }
 
@@ -117,6 +119,27 @@ CUresult wrap_cuMemMap(CUdeviceptr address, size_t size, size_t offset,
     CUresult status = REAL(cuMemMap)(address, size, offset, handle, flags);
     if (status == CUDA_SUCCESS) {
         memory_map(address, size, handle);
+    }
+    return status;
+}
+
+DECLARE_WRAPPER(cuMemSetAccess);
+CUresult wrap_cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc *rights,
+                             size_t count) {
+    VISIT();
+    homes_join_all();
+    struct extent range = {address, address + size};
+    for (size_t i = 0; rights != NULL && i < count; i++) {
+        if (rights[i].flags == CU_MEM_ACCESS_FLAGS_PROT_NONE) {
+            lifecycle_revoke_access(range, rights[i].location.id);
+        }
+    }
+    CUresult status = REAL(cuMemSetAccess)(address, size, rights, count);
+    for (size_t i = 0; status == CUDA_SUCCESS && rights != NULL && i < count; i++) {
+        if (rights[i].location.type == CU_MEM_LOCATION_TYPE_DEVICE) {
+            memory_set_readable(range, rights[i].location.id,
+                                rights[i].flags != CU_MEM_ACCESS_FLAGS_PROT_NONE);
+        }
     }
     return status;
 }

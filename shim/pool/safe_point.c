@@ -112,15 +112,25 @@ static void add_handles(struct pool *pool, struct handle_set *set, uint32_t quar
     }
 }
 
+/* A green context's GEMMs stay inline. */
+static bool may_stock(const struct pool *pool) {
+    return captures_open == 0 && process_may_act() &&
+           driver_is_ordinary_stream(CU_STREAM_LEGACY, pool->context);
+}
+
+static void load_kernels(struct pool *pool) {
+    if (!pool->tried_prefetch_kernel && process_policy()->prefetch_max_bytes != 0) {
+        pool->tried_prefetch_kernel = true;
+        pool->prefetch_kernel = prefetch_kernel_load();
+    }
+}
+
 /* Only this module changes a pool's handle sets, so it may read them without the pool's lock. */
 static void stock(struct pool *pool, bool synchronized) {
     pthread_mutex_lock(&pool->lock);
     pool->short_of_memory = false;
     pthread_mutex_unlock(&pool->lock);
-    if (!pool->tried_prefetch_kernel && process_policy()->prefetch_max_bytes != 0) {
-        pool->tried_prefetch_kernel = true;
-        pool->prefetch_kernel = prefetch_kernel_load();
-    }
+    load_kernels(pool);
     for (struct handle_set *set = pool->stand_ins.handle_sets; set != NULL; set = set->next) {
         bool needs_more = synchronized && handles_rely_on_default_pool(set->library, pool->context);
         add_handles(pool, set, needs_more ? QUARTERS_FOR_DEFAULT_POOLS : QUARTERS_AT_FIRST);
@@ -135,9 +145,7 @@ static void prepare(struct pool *pool, const struct library *created_by, bool sy
     if (created_by != NULL) {
         add_handle_set(pool, created_by);
     }
-    /* A green context's GEMMs stay inline. */
-    if (captures_open == 0 && process_may_act() &&
-        driver_is_ordinary_stream(CU_STREAM_LEGACY, pool->context)) {
+    if (may_stock(pool)) {
         stock(pool, synchronized);
     }
     leave(pool);
@@ -151,8 +159,26 @@ void safe_point_after_create(const struct library *library) {
 
 void safe_point_after_synchronize(void) {
     if (!process_is_disabled()) {
-        prepare(pool_find(driver_current_context()), NULL, true);
+        prepare(pool_current(), NULL, true);
     }
+}
+
+void safe_point_after_module_load(void) {
+    struct pool *pool = process_is_disabled() ? NULL : pool_current();
+    if (pool != NULL && pool->prefetch_kernel == NULL) {
+        enter(pool);
+        if (may_stock(pool)) {
+            load_kernels(pool);
+        }
+        leave(pool);
+    }
+}
+
+bool safe_point_run(struct pool *pool, bool (*action)(struct pool *pool)) {
+    enter(pool);
+    bool done = captures_open == 0 && action(pool);
+    leave(pool);
+    return done;
 }
 
 static bool destroy_handles(struct pool *pool, struct handle_set *set) {
@@ -171,13 +197,14 @@ static bool destroy_handles(struct pool *pool, struct handle_set *set) {
     return set->count != before;
 }
 
-bool safe_point_destroy_handles(struct pool *pool) {
+static bool destroy_all_handles(struct pool *pool) {
     bool destroyed = false;
-    enter(pool);
-    for (struct handle_set *set = pool->stand_ins.handle_sets; set != NULL && captures_open == 0;
-         set = set->next) {
+    for (struct handle_set *set = pool->stand_ins.handle_sets; set != NULL; set = set->next) {
         destroyed |= destroy_handles(pool, set);
     }
-    leave(pool);
     return destroyed;
+}
+
+bool safe_point_destroy_handles(struct pool *pool) {
+    return safe_point_run(pool, destroy_all_handles);
 }

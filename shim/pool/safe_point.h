@@ -19,7 +19,13 @@ void safe_point_after_create(const struct library *library);
 /* The program has waited for the current context. */
 void safe_point_after_synchronize(void);
 
+/* The program has loaded a module. One that never calls cuBLAS may have no other safe point. */
+void safe_point_after_module_load(void);
+
 struct pool;
+
+/* Calls `action` if no capture is open, and lets none open meanwhile. Else false. */
+bool safe_point_run(struct pool *pool, bool (*action)(struct pool *pool));
 
 /* The program is out of memory. Spares those that graphs use, and all while a capture is open.
  * False if none went. */

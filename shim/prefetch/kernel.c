@@ -1,12 +1,8 @@
 #include "shim/prefetch/kernel.h"
 
 #include "shim/process/log.h"
+#include "shim/process/process.h"
 #include "shim/real/driver.h"
-
-enum {
-    BLOCKS = 16,
-    THREADS = 128,
-};
 
 __asm__(".pushsection .rodata\n"
         ".balign 64\n"
@@ -34,10 +30,10 @@ CUresult prefetch_kernel_add_node(CUfunction kernel, CUgraph graph, const CUgrap
     void *arguments[] = {ranges};
     CUDA_KERNEL_NODE_PARAMS launch = {
         .func = kernel,
-        .gridDimX = BLOCKS,
+        .gridDimX = process_policy()->prefetch_blocks,
         .gridDimY = 1,
         .gridDimZ = 1,
-        .blockDimX = THREADS,
+        .blockDimX = process_policy()->prefetch_threads,
         .blockDimY = 1,
         .blockDimZ = 1,
         .kernelParams = arguments,
@@ -45,4 +41,13 @@ CUresult prefetch_kernel_add_node(CUfunction kernel, CUgraph graph, const CUgrap
     CUgraphNode node = NULL;
     return driver.cuGraphAddKernelNode_v2(&node, graph, dependency_count != 0 ? dependencies : NULL,
                                           dependency_count, &launch);
+}
+
+CUresult prefetch_kernel_launch(CUfunction kernel, CUstream stream,
+                                struct prefetch_ranges *ranges) {
+    void *arguments[] = {ranges};
+    const struct policy *policy = process_policy();
+    CUlaunchConfig config = {
+        policy->prefetch_blocks, 1, 1, policy->prefetch_threads, 1, 1, 0, stream, NULL, 0};
+    return driver.cuLaunchKernelEx(&config, kernel, arguments, NULL);
 }

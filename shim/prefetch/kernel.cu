@@ -11,8 +11,8 @@ static __device__ void prefetch_piece(uint64_t address, uint64_t bytes_left) {
 }
 
 // Neighbouring pieces go to different blocks, so that a short range still uses every SM.
-static __device__ uint64_t first_piece() {
-    return uint64_t{threadIdx.x} * gridDim.x + blockIdx.x;
+static __device__ uint32_t first_piece() {
+    return threadIdx.x * gridDim.x + blockIdx.x;
 }
 #else
 static constexpr uint64_t piece_bytes = 128; // one cache line
@@ -22,18 +22,21 @@ static __device__ void prefetch_piece(uint64_t address, uint64_t) {
 }
 
 // A warp takes neighbouring lines.
-static __device__ uint64_t first_piece() {
-    return uint64_t{blockIdx.x} * blockDim.x + threadIdx.x;
+static __device__ uint32_t first_piece() {
+    return blockIdx.x * blockDim.x + threadIdx.x;
 }
 #endif
 
 extern "C" __global__ void sidestream_prefetch_l2(const __grid_constant__ prefetch_ranges ranges) {
-    const uint64_t first = first_piece() * piece_bytes;
-    const uint64_t step = uint64_t{blockDim.x} * gridDim.x * piece_bytes;
+    const uint32_t threads = blockDim.x * gridDim.x;
     for (uint64_t i = 0; i < ranges.count; i++) {
         const prefetch_range range = ranges.range[i];
-        for (uint64_t offset = first; offset < range.bytes; offset += step) {
-            prefetch_piece(range.address + offset, range.bytes - offset);
+        const auto in_a_row = static_cast<uint32_t>((range.bytes + piece_bytes - 1) / piece_bytes);
+        const uint32_t pieces = in_a_row * (range.further_rows + 1);
+        for (uint32_t piece = first_piece(); piece < pieces; piece += threads) {
+            const uint64_t row = piece / in_a_row;
+            const uint64_t offset = piece % in_a_row * piece_bytes;
+            prefetch_piece(range.address + row * range.pitch + offset, range.bytes - offset);
         }
     }
 }

@@ -1,4 +1,4 @@
-/* The embedded prefetch kernel: loading it, and adding it to a graph. */
+/* The embedded prefetch kernel: loading it, adding it to a graph, and launching it. */
 #ifndef SIDESTREAM_PREFETCH_KERNEL_H
 #define SIDESTREAM_PREFETCH_KERNEL_H
 
@@ -11,5 +11,7 @@ CUfunction prefetch_kernel_load(void);
 
 CUresult prefetch_kernel_add_node(CUfunction kernel, CUgraph graph, const CUgraphNode *dependencies,
                                   size_t dependency_count, struct prefetch_ranges *ranges);
+
+CUresult prefetch_kernel_launch(CUfunction kernel, CUstream stream, struct prefetch_ranges *ranges);
 
 #endif

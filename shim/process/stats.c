@@ -129,6 +129,19 @@ void stats_note_lanes(uint32_t lanes) {
     }
 }
 
+size_t stats_copy(char *into, size_t size) {
+    const _Atomic uint64_t *words = (const _Atomic uint64_t *)text;
+    size_t length = size > text_length ? text_length : size - (size != 0);
+    for (size_t at = 0; at < length; at += sizeof *words) {
+        uint64_t word = atomic_load_explicit(&words[at / sizeof *words], memory_order_relaxed);
+        memcpy(into + at, &word, length - at < sizeof word ? length - at : sizeof word);
+    }
+    if (size != 0) {
+        into[length] = '\0';
+    }
+    return text_length;
+}
+
 void stats_publish(void) {
     if (unpublished && atomic_exchange(&unpublished, false)) {
         stats_files_update(text, text_length);

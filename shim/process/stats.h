@@ -4,6 +4,7 @@
 #define SIDESTREAM_PROCESS_STATS_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define STAT_TOTALS(X)                                                                             \
@@ -13,6 +14,11 @@
     X(JOINS, joins)                                                                                \
     X(PREFETCHES, prefetches)                                                                      \
     X(PREFETCH_BYTES, prefetch_bytes)                                                              \
+    X(MIGRATIONS, migrations)                                                                      \
+    X(MIGRATED_BYTES, migrated_bytes)                                                              \
+    X(EAGER_LOOPS, eager_loops)                                                                    \
+    X(HINT_FORKS, hint_forks)                                                                      \
+    X(HINT_FORKS_DECLINED, hint_forks_declined)                                                    \
     X(TWINS, twins)                                                                                \
     X(TWIN_REPLAYS, twin_replays)                                                                  \
     X(GUARD_TRIALS, guard_trials)                                                                  \
@@ -23,6 +29,8 @@
 /* Why a GEMM stayed inline. docs/statistics.md explains each. */
 #define STAT_INLINE_REASONS(X)                                                                     \
     X(INLINE_EAGER, eager)                                                                         \
+    X(INLINE_HOST_BOUND, host_bound)                                                               \
+    X(INLINE_NO_GAIN, no_gain)                                                                     \
     X(INLINE_POLICY, policy)                                                                       \
     X(INLINE_LARGE, large)                                                                         \
     X(INLINE_NO_BRANCH, no_branch)                                                                 \
@@ -71,6 +79,9 @@ void stats_count_gemm(enum stat_counter outcome);
 
 /* `lanes` has a bit for each lane that ran a GEMM. */
 void stats_note_lanes(uint32_t lanes);
+
+/* Copies as much of the JSON text as fits, with a NUL. Returns its whole length. */
+size_t stats_copy(char *into, size_t size);
 
 /* Whether there is a SIDESTREAM_STATS file to keep up to date. Set by stats_open. */
 extern bool stats_have_named_file;

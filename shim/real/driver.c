@@ -66,6 +66,21 @@ bool driver_provide_event(CUevent *event) {
     return *event != NULL;
 }
 
+bool driver_provide_stream(CUstream *stream) {
+    CUstream made = NULL;
+    if (*stream == NULL && driver.cuStreamCreate(&made, CU_STREAM_NON_BLOCKING) == CUDA_SUCCESS) {
+        *stream = made;
+    }
+    return *stream != NULL;
+}
+
+void driver_wait_for(CUevent event, CUstream waiter) {
+    if (waiter == NULL || driver.cuStreamWaitEvent(waiter, event, 0) != CUDA_SUCCESS) {
+        RELAX_CAPTURE_MODE();
+        (void)INSIST(driver.cuEventSynchronize(event));
+    }
+}
+
 CUgraphNode driver_node_in_clone(CUgraph clone, CUgraphNode original) {
     CUgraphNode node = NULL;
     return driver.cuGraphNodeFindInClone(&node, original, clone) == CUDA_SUCCESS ? node : NULL;

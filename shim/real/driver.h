@@ -38,9 +38,11 @@
     X(cuGraphNodeGetDependencies_v2)                                                               \
     X(cuGraphNodeGetType)                                                                          \
     X(cuGraphRemoveDependencies_v2)                                                                \
+    X(cuLaunchKernelEx)                                                                            \
     X(cuMemAlloc_v2)                                                                               \
     X(cuMemFree_v2)                                                                                \
     X(cuMemGetInfo_v2)                                                                             \
+    X(cuMemPrefetchAsync_v2)                                                                       \
     X(cuModuleGetFunction)                                                                         \
     X(cuModuleLoadData)                                                                            \
     X(cuPointerGetAttribute)                                                                       \
@@ -91,6 +93,12 @@ void driver_leave_context(const struct context_scope *scope);
 
 /* Makes an event for ordering, unless `*event` is one already. */
 bool driver_provide_event(CUevent *event);
+
+/* The same for a non-blocking stream. */
+bool driver_provide_stream(CUstream *stream);
+
+/* With no stream, or if the stream cannot be made to, the host waits. */
+void driver_wait_for(CUevent event, CUstream waiter);
 
 /* NULL if the driver does not find it. */
 CUgraphNode driver_node_in_clone(CUgraph clone, CUgraphNode original);

@@ -35,6 +35,10 @@ static inline bool extents_meet(struct extent a, struct extent b) {
     return a.begin < b.end && b.begin < a.end;
 }
 
+static inline struct extent extents_hull(struct extent a, struct extent b) {
+    return (struct extent){a.begin < b.begin ? a.begin : b.begin, a.end > b.end ? a.end : b.end};
+}
+
 enum access {
     ACCESS_READ,
     ACCESS_WRITE, /* or read and write */

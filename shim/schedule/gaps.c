@@ -61,7 +61,7 @@ static struct prefetch_range wanted_range(const struct prefetcher *prefetcher, u
     }
     uint64_t begin = round_down(span->begin + PREFETCH_ALIGNMENT - 1);
     uint64_t end = round_down(span->end);
-    return (struct prefetch_range){begin, end > begin ? end - begin : 0};
+    return (struct prefetch_range){.address = begin, .bytes = end > begin ? end - begin : 0};
 }
 
 static void add_range(struct prefetch_ranges *ranges, struct prefetch_range range) {

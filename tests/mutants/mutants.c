@@ -130,9 +130,9 @@ void __wrap_replay_updated(CUgraphExec exec, CUgraph graph) {
 }
 
 WRAP(replay_wait_for_prefetches);
-void __wrap_replay_wait_for_prefetches(uint64_t begin, uint64_t end, CUstream stream) {
+void __wrap_replay_wait_for_prefetches(struct extent range, CUstream waiter) {
     if (!is("prefetch_wait")) {
-        __real_replay_wait_for_prefetches(begin, end, stream);
+        __real_replay_wait_for_prefetches(range, waiter);
     }
 }
 

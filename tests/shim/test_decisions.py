@@ -91,7 +91,7 @@ def test_max_bytes_caps_each_gap(tmp_path):
             8,
             {"policy": 6},
         ),
-        ("high_priority", FORCE, 0, 0, {"stream": 4}),
+        ("high_priority", FORCE, 4, 4, {}),
         ("aliases", FORCE, 2, 2, {"memory": 1}),
         ("bad_arguments", FORCE, 5, 2, {"handle": 1, "arguments": 7}),
         ("stalled_stream", FORCE, 16, 16, {"no_lane": 2}),

@@ -22,7 +22,8 @@ struct CUgraphNode_st {
     struct work work;     /* owns a child graph */
     struct edges incoming;
     bool disabled;
-    void *arguments[1];                  /* the array that cuGraphKernelNodeGetParams hands out */
+    void *arguments[MAX_PARAMETERS];     /* the array that cuGraphKernelNodeGetParams hands out */
+    size_t packed_bytes;                 /* which that array may point at */
     VECTOR(CUmemAccessDesc) peer_access; /* of an allocation node; only reported */
 };
 

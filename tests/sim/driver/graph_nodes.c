@@ -1,6 +1,7 @@
 /* The calls that add, read and set one type of node, in a graph or an executable graph. */
 #include "driver/kernel.h"
 #include "driver/memory.h"
+#include "driver/module.h"
 #include "driver/node.h"
 #include "driver/transfer.h"
 
@@ -36,12 +37,27 @@ CUresult model_cuGraphExecKernelNodeSetParams_v2(CUgraphExec exec, CUgraphNode n
     return node_set_in_exec(exec, node, &work);
 }
 
-/* A foreign kernel's arguments are not kept, so its array is of no use to the caller. */
+static void list_arguments(CUgraphNode node) {
+    struct kernel_work *kernel = &node->work.kernel;
+    const struct parameters *parameters = kernel->function->parameters;
+    if (kernel->packed) {
+        node->packed_bytes = parameters_bytes(parameters);
+        void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &kernel->argument,
+                         CU_LAUNCH_PARAM_BUFFER_SIZE, &node->packed_bytes, CU_LAUNCH_PARAM_END};
+        memcpy(node->arguments, extra, sizeof extra);
+        return;
+    }
+    for (size_t i = 0; parameters && i < parameters->count; i++) {
+        node->arguments[i] = kernel->argument.bytes + parameters->at[i].offset;
+    }
+}
+
+/* If the kernel's parameters are not known, its array is of no use to the caller. */
 CUresult model_cuGraphKernelNodeGetParams_v2(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS *params) {
     TRY(node_check(node, CU_GRAPH_NODE_TYPE_KERNEL, params));
-    struct kernel_work *kernel = &node->work.kernel;
-    node->arguments[0] = &kernel->argument;
-    *params = (CUDA_KERNEL_NODE_PARAMS){kernel->function,
+    const struct kernel_work *kernel = &node->work.kernel;
+    list_arguments(node);
+    *params = (CUDA_KERNEL_NODE_PARAMS){kernel->named_as_kernel ? NULL : kernel->function,
                                         kernel->grid[0],
                                         kernel->grid[1],
                                         kernel->grid[2],
@@ -49,9 +65,9 @@ CUresult model_cuGraphKernelNodeGetParams_v2(CUgraphNode node, CUDA_KERNEL_NODE_
                                         kernel->block[1],
                                         kernel->block[2],
                                         kernel->shared_bytes,
-                                        node->arguments,
-                                        NULL,
-                                        NULL,
+                                        kernel->packed ? NULL : node->arguments,
+                                        kernel->packed ? node->arguments : NULL,
+                                        kernel->named_as_kernel ? (CUkernel)kernel->function : NULL,
                                         kernel->context};
     return CUDA_SUCCESS;
 }

@@ -140,7 +140,8 @@ static void check_mapping(const struct op *op, const struct access *access,
     if (!mapping->readable || (access->mode == ACCESS_WRITE && !mapping->writable)) {
         refuse(op, access, "bad-address", address, "is not open to such access");
     }
-    if (access->mode == ACCESS_PREFETCH && mapping_is_host_memory(mapping)) {
+    if (access->mode == ACCESS_PREFETCH && op->work->type == CU_GRAPH_NODE_TYPE_KERNEL &&
+        mapping_is_host_memory(mapping)) {
         refuse(op, access, "bad-address", address, "is host memory");
     }
 }

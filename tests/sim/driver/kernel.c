@@ -15,11 +15,12 @@ static bool is_valid_shape(const struct kernel_work *kernel) {
                    kernel->function->attributes[CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES];
 }
 
-static const void *only_argument(const CUDA_KERNEL_NODE_PARAMS *params, size_t bytes) {
-    if (params->kernelParams) {
-        return params->kernelParams[0];
+static CUresult keep_arguments(struct kernel_work *kernel, const CUDA_KERNEL_NODE_PARAMS *params) {
+    const struct parameters *parameters = kernel->function->parameters;
+    if (!parameters || !parameters->count) {
+        return CUDA_SUCCESS;
     }
-    const void *buffer = NULL;
+    const char *buffer = NULL;
     size_t buffer_bytes = 0;
     for (void **extra = params->extra; extra && extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
         if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) {
@@ -28,7 +29,16 @@ static const void *only_argument(const CUDA_KERNEL_NODE_PARAMS *params, size_t b
             buffer_bytes = *(size_t *)extra[1];
         }
     }
-    return buffer_bytes == bytes ? buffer : NULL;
+    kernel->packed = !params->kernelParams;
+    REQUIRE(!kernel->packed || (buffer && buffer_bytes >= parameters_bytes(parameters)),
+            CUDA_ERROR_INVALID_VALUE);
+    for (size_t i = 0; i < parameters->count; i++) {
+        size_t offset = parameters->at[i].offset;
+        const void *argument = kernel->packed ? buffer + offset : params->kernelParams[i];
+        REQUIRE(argument, CUDA_ERROR_INVALID_VALUE);
+        memcpy(kernel->argument.bytes + offset, argument, parameters->at[i].bytes);
+    }
+    return CUDA_SUCCESS;
 }
 
 CUresult kernel_work(struct work *work, const CUDA_KERNEL_NODE_PARAMS *params) {
@@ -47,14 +57,8 @@ CUresult kernel_work(struct work *work, const CUDA_KERNEL_NODE_PARAMS *params) {
         TRY(context_current(&work->kernel.context));
     }
     REQUIRE(is_valid_shape(&work->kernel), CUDA_ERROR_INVALID_VALUE);
-    if (function->kind != FUNCTION_FOREIGN) {
-        size_t bytes = function->kind == FUNCTION_NATIVE ? sizeof(struct native_kernel)
-                                                         : sizeof(struct prefetch_argument);
-        const void *argument = only_argument(params, bytes);
-        REQUIRE(argument, CUDA_ERROR_INVALID_VALUE);
-        memcpy(&work->kernel.argument, argument, bytes);
-    }
-    return CUDA_SUCCESS;
+    work->kernel.named_as_kernel = !params->func;
+    return keep_arguments(&work->kernel, params);
 }
 
 static size_t attribute_index(const struct kernel_work *kernel, CUlaunchAttributeID id) {

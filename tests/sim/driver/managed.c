@@ -9,7 +9,8 @@ CUresult model_cuMemPrefetchAsync(CUdeviceptr address, size_t bytes, CUdevice de
     struct region region = linear_region(address, bytes);
     REQUIRE(memory_holds(&region) && mapping_at(address)->kind == MEMORY_MANAGED,
             CUDA_ERROR_INVALID_VALUE);
-    return stream_enqueue(stream, &(struct work){.type = CU_GRAPH_NODE_TYPE_EMPTY});
+    return stream_enqueue(stream,
+                          &(struct work){.type = CU_GRAPH_NODE_TYPE_EMPTY, .migration = region});
 }
 
 CUresult model_cuMemPrefetchAsync_v2(CUdeviceptr address, size_t bytes, CUmemLocation location,

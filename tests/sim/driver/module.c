@@ -4,14 +4,16 @@
 #include "driver/capture.h"
 #include "driver/context.h"
 #include "driver/queue.h"
+#include "driver/work.h"
 
 #include <unistd.h>
 
-/* Also serves as a CUlibrary. Images are not parsed: a module has any kernel that is asked for. */
+/* Also serves as a CUlibrary. A module has any kernel that is asked for. */
 struct CUmod_st {
     struct object object;
     CUcontext context;
     bool native;
+    char *ptx; /* NULL for machine code */
     VECTOR(CUfunction) functions;
 };
 
@@ -19,6 +21,8 @@ static CUmodule create(const void *image, CUcontext context) {
     CUmodule module = object_create(OBJECT_MODULE, sizeof *module);
     module->context = context;
     module->native = strncmp(image, NATIVE_IMAGE, sizeof NATIVE_IMAGE) == 0;
+    /* PTX opens with a comment, a directive or space, and neither a cubin nor a fatbin does. */
+    module->ptx = strchr("/. \t\n", *(const char *)image) ? copy_string(image) : NULL;
     return module;
 }
 
@@ -27,6 +31,7 @@ static void unload(CUmodule module) {
         object_retire(module->functions.items[i]);
     }
     VECTOR_FREE(module->functions);
+    free(module->ptx);
     object_destroy(module);
 }
 
@@ -89,6 +94,10 @@ CUresult model_cuModuleGetFunction(CUfunction *function, CUmodule module, const 
                     : strcmp(name, "sidestream_prefetch_l2") == 0 ? FUNCTION_PREFETCH
                                                                   : FUNCTION_FOREIGN;
     created->name = copy_string(name);
+    created->parameters =
+        created->kind == FUNCTION_NATIVE     ? one_parameter(sizeof(struct native_kernel))
+        : created->kind == FUNCTION_PREFETCH ? one_parameter(sizeof(struct prefetch_argument))
+                                             : parameters_of(name, module->ptx);
     created->context = module->context;
     created->attributes[CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = 1024;
     created->attributes[CU_FUNC_ATTRIBUTE_NUM_REGS] = 32;
@@ -136,6 +145,26 @@ CUresult model_cuFuncGetName(const char **name, CUfunction function) {
     TRY(check_function(function, name));
     *name = function->name;
     return CUDA_SUCCESS;
+}
+
+CUresult model_cuKernelGetName(const char **name, CUkernel kernel) {
+    return model_cuFuncGetName(name, (CUfunction)kernel);
+}
+
+CUresult model_cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset,
+                                  size_t *bytes) {
+    TRY(check_function(function, offset));
+    REQUIRE(function->parameters, CUDA_ERROR_NOT_SUPPORTED);
+    REQUIRE(index < function->parameters->count, CUDA_ERROR_INVALID_VALUE);
+    *offset = function->parameters->at[index].offset;
+    if (bytes) {
+        *bytes = function->parameters->at[index].bytes;
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult model_cuKernelGetParamInfo(CUkernel kernel, size_t index, size_t *offset, size_t *bytes) {
+    return model_cuFuncGetParamInfo((CUfunction)kernel, index, offset, bytes);
 }
 
 CUresult model_cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction function) {

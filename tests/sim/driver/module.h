@@ -3,6 +3,7 @@
 #define SIM_MODULE_H
 
 #include "driver/api.h"
+#include "driver/parameters.h"
 
 enum function_kind {
     FUNCTION_FOREIGN, /* never runs */
@@ -15,7 +16,8 @@ struct CUfunc_st {
     struct object object;
     enum function_kind kind;
     char *name;
-    CUcontext context; /* NULL for a library's kernel, which runs in any */
+    struct parameters *parameters; /* NULL if they are not known */
+    CUcontext context;             /* NULL for a library's kernel, which runs in any */
     int attributes[CU_FUNC_ATTRIBUTE_MAX];
 };
 

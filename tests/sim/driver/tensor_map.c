@@ -1,4 +1,5 @@
-/* Tensor maps. Only foreign kernels read one, so its description is checked and not kept. */
+/* Tensor maps. Only foreign kernels read one, so its description is checked and not kept.
+ * A map is opaque: equal descriptions give equal bytes, in which no address shows. */
 #include "driver/context.h"
 
 static const uint32_t element_bytes[] = {
@@ -48,5 +49,7 @@ CUresult model_cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type
     REQUIRE(fill == CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE || type >= CU_TENSOR_MAP_DATA_TYPE_FLOAT16,
             CUDA_ERROR_INVALID_VALUE);
     memset(map, 0, sizeof *map);
+    map->opaque[0] = ~(uintptr_t)address;
+    memcpy(&map->opaque[1], sizes, rank * sizeof *sizes);
     return CUDA_SUCCESS;
 }

@@ -33,6 +33,8 @@ const char *work_kind(const struct work *work) {
         return "host";
     case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP:
         return work->value.waits ? "wait-value" : "write-value";
+    case CU_GRAPH_NODE_TYPE_EMPTY:
+        return work->migration.width ? "prefetch" : NULL;
     default:
         return NULL;
     }
@@ -43,6 +45,8 @@ const char *work_name(const struct work *work) {
     case CU_GRAPH_NODE_TYPE_KERNEL:
         return is_kernel(work, FUNCTION_NATIVE) ? work->kernel.argument.native.name
                                                 : work->kernel.function->name;
+    case CU_GRAPH_NODE_TYPE_EMPTY:
+        return work->migration.width ? "migration" : NULL;
     case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
         return "stream-ordered allocation";
     case CU_GRAPH_NODE_TYPE_MEM_FREE:
@@ -79,11 +83,14 @@ static void add_prefetch_ranges(struct footprint *footprint, const struct prefet
     }
     for (size_t i = 0; i < list->count; i++) {
         uint64_t address = list->range[i].address, bytes = list->range[i].bytes;
-        if (address % PREFETCH_ALIGNMENT || bytes % PREFETCH_ALIGNMENT) {
+        uint64_t pitch = list->range[i].pitch;
+        if ((address | bytes | pitch) % PREFETCH_ALIGNMENT) {
             fault("bad-prefetch", "%" PRIu64 " bytes at %#" PRIx64 " are not aligned to 16", bytes,
                   address);
         }
-        add(footprint, linear_region(address, bytes), ACCESS_PREFETCH);
+        struct region rows = {address, bytes, list->range[i].further_rows + UINT64_C(1),
+                              pitch,   1,     0};
+        add(footprint, rows, ACCESS_PREFETCH);
     }
 }
 
@@ -95,6 +102,8 @@ void work_footprint(const struct work *work, struct footprint *footprint) {
         memcpy(footprint->access, native->access, native->access_count * sizeof *native->access);
     } else if (is_kernel(work, FUNCTION_PREFETCH)) {
         add_prefetch_ranges(footprint, &work->kernel.argument.prefetch);
+    } else if (work->type == CU_GRAPH_NODE_TYPE_EMPTY) {
+        add(footprint, work->migration, ACCESS_PREFETCH);
     } else if (work->type == CU_GRAPH_NODE_TYPE_MEMCPY) {
         add_unless_pageable(footprint, work->copy.from, ACCESS_READ);
         add_unless_pageable(footprint, work->copy.to, ACCESS_WRITE);

@@ -4,6 +4,7 @@
 
 #include "common/native_kernel.h"
 #include "driver/api.h"
+#include "driver/parameters.h"
 
 enum {
     PREFETCH_CAPACITY = 64,
@@ -14,6 +15,7 @@ struct prefetch_argument {
     uint64_t count;
     struct {
         uint64_t address, bytes;
+        uint32_t further_rows, pitch;
     } range[PREFETCH_CAPACITY];
 };
 
@@ -22,11 +24,14 @@ struct kernel_work {
     CUcontext context;
     unsigned int grid[3], block[3], shared_bytes;
     unsigned int sm_count; /* of the green context that it was issued in; else 0 */
+    bool named_as_kernel;  /* by a CUkernel, with no function */
+    bool packed;           /* its arguments came in one buffer */
     size_t attribute_count;
     CUlaunchAttribute attributes[MAX_LAUNCH_ATTRIBUTES];
     union {
         struct native_kernel native;
         struct prefetch_argument prefetch;
+        unsigned char bytes[MAX_PARAMETER_BYTES];
     } argument;
 };
 
@@ -60,6 +65,7 @@ struct work {
         struct host_work host;
         struct value_work value; /* of a BATCH_MEM_OP */
         CUdeviceptr allocation;  /* of a MEM_ALLOC or MEM_FREE */
+        struct region migration; /* of an EMPTY, if it moves managed memory */
         CUgraph child;
         CUevent event;
     };
