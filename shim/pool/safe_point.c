@@ -1,5 +1,7 @@
 #include "shim/pool/safe_point.h"
 
+#include "shim/digest/recorder.h"
+#include "shim/digest/role.h"
 #include "shim/pool/home.h"
 #include "shim/prefetch/kernel.h"
 #include "shim/process/log.h"
@@ -145,6 +147,9 @@ static void prepare(struct pool *pool, const struct library *created_by, bool sy
     if (created_by != NULL) {
         add_handle_set(pool, created_by);
     }
+    if (captures_open == 0) {
+        recorder_prepare();
+    }
     if (may_stock(pool)) {
         stock(pool, synchronized);
     }
@@ -152,13 +157,13 @@ static void prepare(struct pool *pool, const struct library *created_by, bool sy
 }
 
 void safe_point_after_create(const struct library *library) {
-    if (!process_is_disabled()) {
+    if (!process_is_disabled() || digest_role() != DIGEST_NONE) {
         prepare(pool_current(), library, false);
     }
 }
 
 void safe_point_after_synchronize(void) {
-    if (!process_is_disabled()) {
+    if (!process_is_disabled() || digest_role() != DIGEST_NONE) {
         prepare(pool_current(), NULL, true);
     }
 }

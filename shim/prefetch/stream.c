@@ -1,6 +1,7 @@
 #include "shim/prefetch/stream.h"
 
 #include "shim/describe/memory.h"
+#include "shim/observe/trace.h"
 #include "shim/pool/home.h"
 #include "shim/prefetch/kernel.h"
 #include "shim/real/driver.h"
@@ -69,6 +70,7 @@ static bool open_for(struct prefetch_stream *side, const struct pool *pool, CUst
         return false;
     }
     side->home = home_key_of(home);
+    TRACE(trace_name_prefetch_stream(side->stream));
     return true;
 }
 
@@ -170,10 +172,12 @@ uint64_t prefetch_beside(struct pool *pool, const struct prefetch_request *reque
     if (batch.launches != 0) {
         stats_add(STAT_PREFETCHES, batch.launches);
         stats_add(STAT_PREFETCH_BYTES, batch.loaded_bytes);
+        TRACE(trace_prefetch(request->home, pool->device, (uint64_t)batch.loaded_bytes, false));
     }
     if (batch.migrations != 0) {
         stats_add(STAT_MIGRATIONS, batch.migrations);
         stats_add(STAT_MIGRATED_BYTES, batch.migrated_bytes);
+        TRACE(trace_prefetch(request->home, pool->device, (uint64_t)batch.migrated_bytes, true));
     }
     return (uint64_t)(batch.loaded_bytes + batch.migrated_bytes);
 }

@@ -2,6 +2,7 @@
 
 #include "driver/context.h"
 #include "driver/device.h"
+#include "driver/digest.h"
 #include "driver/module.h"
 #include "driver/stream.h"
 
@@ -57,6 +58,9 @@ CUresult kernel_work(struct work *work, const CUDA_KERNEL_NODE_PARAMS *params) {
         TRY(context_current(&work->kernel.context));
     }
     REQUIRE(is_valid_shape(&work->kernel), CUDA_ERROR_INVALID_VALUE);
+    if (strcmp(function->name, DIGEST_NAME) == 0) {
+        return digest_work(&work->kernel, params);
+    }
     work->kernel.named_as_kernel = !params->func;
     return keep_arguments(&work->kernel, params);
 }

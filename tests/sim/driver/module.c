@@ -3,6 +3,7 @@
 #include "common/native_kernel.h"
 #include "driver/capture.h"
 #include "driver/context.h"
+#include "driver/digest.h"
 #include "driver/queue.h"
 #include "driver/work.h"
 
@@ -90,7 +91,8 @@ CUresult model_cuModuleGetFunction(CUfunction *function, CUmodule module, const 
         }
     }
     CUfunction created = object_create(OBJECT_FUNCTION, sizeof *created);
-    created->kind = module->native                                ? FUNCTION_NATIVE
+    bool native = module->native || strcmp(name, DIGEST_NAME) == 0;
+    created->kind = native                                        ? FUNCTION_NATIVE
                     : strcmp(name, "sidestream_prefetch_l2") == 0 ? FUNCTION_PREFETCH
                                                                   : FUNCTION_FOREIGN;
     created->name = copy_string(name);
