@@ -1,5 +1,9 @@
 cmake_minimum_required(VERSION 3.20)
-project(sidestream VERSION 0.1.0 LANGUAGES C ASM)
+project(sidestream VERSION 0.1.0 LANGUAGES C ASM
+        DESCRIPTION "Speeds up CUDA inference without changing its results")
+
+option(SIDESTREAM_DEVELOP
+       "Also build the simulator, tests, examples and benchmarks, and stop at a warning" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
@@ -10,7 +14,7 @@ set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE)
-add_compile_options(-Wall -Wextra -Werror)
+add_compile_options(-Wall -Wextra $<$<BOOL:${SIDESTREAM_DEVELOP}>:-Werror>)
 include_directories(${PROJECT_SOURCE_DIR})
 
 set(SIDESTREAM_SANITIZE "" CACHE STRING "A value for -fsanitize=; see scripts/sanitize")
@@ -21,12 +25,18 @@ if(SIDESTREAM_SANITIZE)
 endif()
 
 include(cmake/dependencies.cmake)
-enable_testing()
 
 add_subdirectory(policy)
 add_subdirectory(shim)
 add_subdirectory(cli)
-target_compile_definitions(sidestream PRIVATE SIDESTREAM_BIN_TO_LIB="../lib")
+include(cmake/install.cmake)
+
+if(NOT SIDESTREAM_DEVELOP)
+  return()
+endif()
+
+include(cmake/test_dependencies.cmake)
+enable_testing()
 add_subdirectory(examples)
 add_subdirectory(benchmarks)
 add_subdirectory(tests)

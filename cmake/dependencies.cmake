@@ -1,4 +1,4 @@
-# Imported targets for everything that the project builds against. scripts/build fills .deps/.
+# Imported targets for what the shim and the command build against. scripts/build fills .deps/.
 
 find_package(Threads REQUIRED)
 find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
@@ -11,20 +11,26 @@ find_path(CUDA_INCLUDE_DIR cublasLt.h HINTS ${CUDA_ROOT}/include REQUIRED)
 add_library(cuda::headers INTERFACE IMPORTED)
 target_include_directories(cuda::headers INTERFACE ${CUDA_INCLUDE_DIR})
 
-# NVIDIA's own libraries: cuda::cudart, cuda::cublas and cuda::cublasLt. A cross-build has none for
-# its target, and links the simulator's.
-foreach(name cudart cublas cublasLt)
-  find_library(CUDA_${name}_LIBRARY NAMES ${name} lib${name}.so.13
-               HINTS ${CUDA_ROOT}/lib64 ${CUDA_ROOT}/lib REQUIRED)
-  add_library(cuda::${name} INTERFACE IMPORTED)
-  target_link_libraries(cuda::${name} INTERFACE cuda::headers
-    $<IF:$<BOOL:${CMAKE_CROSSCOMPILING}>,sim_${name}13,${CUDA_${name}_LIBRARY}>)
-endforeach()
-
 if(CMAKE_CROSSCOMPILING)
   list(PREPEND CMAKE_PREFIX_PATH ${PROJECT_BINARY_DIR}/deps/usr)
 else()
   list(PREPEND CMAKE_PREFIX_PATH ${PROJECT_SOURCE_DIR}/.deps/usr)
+endif()
+
+# pip builds from a bare clone, with no scripts/build before it. What the system lacks is fetched.
+if(SKBUILD)
+  find_path(UTHASH_INCLUDE_DIR uthash.h)
+  find_library(INIH_LIBRARY libinih.a)
+  find_library(JANSSON_LIBRARY libjansson.a)
+  if(NOT (UTHASH_INCLUDE_DIR AND INIH_LIBRARY AND JANSSON_LIBRARY))
+    execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/lib/fetch-dependencies
+                            ${PROJECT_BINARY_DIR}/deps RESULT_VARIABLE failed)
+    if(failed)
+      message(FATAL_ERROR "uthash, and the static libraries of inih and Jansson, were not found "
+                          "and could not be fetched. See docs/install.md.")
+    endif()
+    list(PREPEND CMAKE_PREFIX_PATH ${PROJECT_BINARY_DIR}/deps/usr)
+  endif()
 endif()
 
 find_path(UTHASH_INCLUDE_DIR uthash.h REQUIRED)
@@ -37,12 +43,6 @@ find_library(INIH_LIBRARY libinih.a REQUIRED)
 add_library(deps::inih INTERFACE IMPORTED)
 target_include_directories(deps::inih INTERFACE ${INIH_INCLUDE_DIR})
 target_link_libraries(deps::inih INTERFACE ${INIH_LIBRARY})
-
-find_path(CMOCKA_INCLUDE_DIR cmocka.h REQUIRED)
-find_library(CMOCKA_LIBRARY cmocka REQUIRED)
-add_library(deps::cmocka INTERFACE IMPORTED)
-target_include_directories(deps::cmocka INTERFACE ${CMOCKA_INCLUDE_DIR})
-target_link_libraries(deps::cmocka INTERFACE ${CMOCKA_LIBRARY})
 
 find_path(JANSSON_INCLUDE_DIR jansson.h REQUIRED)
 find_library(JANSSON_LIBRARY NAMES libjansson.a jansson REQUIRED)

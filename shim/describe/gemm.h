@@ -39,6 +39,7 @@ struct gemm_call {
     /* Sets the stream, and all else but the shape if it returns STAT_NONE. Else it says why not. */
     enum stat_counter (*describe)(const struct gemm_call *call, struct gemm *gemm);
     gemm_issue *issue;
+    const void *a, *b; /* where the operands start; the footprint's first two spans hold them */
 };
 
 /* A column-major matrix as it is stored, and its copies in a batch. Counted in elements. */

@@ -43,7 +43,7 @@ cublasStatus_t wrap_cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t
                                    const cublasLtMatmulAlgo_t *algorithm, void *workspace,
                                    size_t workspace_size, cudaStream_t stream) {
     VISIT();
-    struct lt_call call = {{measure_lt, find_lt_stream, describe_lt, issue_lt},
+    struct lt_call call = {{measure_lt, find_lt_stream, describe_lt, issue_lt, a, b},
                            visit.binding,
                            {handle, operation, alpha, a, a_layout, b, b_layout, beta, c, c_layout,
                             d, d_layout, algorithm, workspace, workspace_size, stream}};
