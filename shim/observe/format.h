@@ -8,6 +8,7 @@
 
 #define RECORD_MAGIC "sidestream rec\n"
 #define RECORD_SUFFIX ".record"
+#define SIMULATED_GPU "Simulated " /* starts the name of the simulator's GPU */
 
 enum {
     RECORD_VERSION = 1,

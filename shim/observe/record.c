@@ -43,7 +43,7 @@ static void describe_process(struct record_process *process) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     process->began_ns = now.tv_sec * 1000000000 + now.tv_nsec;
-    process->simulated = getenv("SIDESTREAM_SIM_LIBRARIES") != NULL;
+    process->simulated = getenv("SIDESTREAM_SIM") != NULL;
     RECORD_TEXT(process->program, program_invocation_short_name);
     RECORD_TEXT(process->rank, file_name_rank());
     const char *preload = getenv("LD_PRELOAD");
@@ -100,6 +100,10 @@ void record_device(int32_t device) {
     int version = 0;
     if (get_name != NULL && get_name(process->gpu, sizeof process->gpu, device) != CUDA_SUCCESS) {
         process->gpu[0] = '\0';
+    }
+    /* The simulator can be linked in, too, with no scripts/sim to say so. */
+    if (strstr(process->gpu, SIMULATED_GPU) == process->gpu) {
+        process->simulated = true;
     }
     if (get_version != NULL && get_version(&version) == CUDA_SUCCESS) {
         process->driver_version = (uint32_t)version;

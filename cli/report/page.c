@@ -1,0 +1,271 @@
+#include "cli/report/page.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include "cli/report/fields.h"
+#include "cli/report/phrases.h"
+
+enum {
+    MOST_LAYERS = 4, /* a server's kinds differ mostly in their batch size */
+};
+
+struct page {
+    const struct page_style *style;
+    FILE *out;
+    size_t most;
+};
+
+__attribute__((format(printf, 3, 4))) static void say(const struct page *page, bool is_warning,
+                                                      const char *format, ...) {
+    char text[4096];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(text, sizeof text, format, values);
+    va_end(values);
+    page->style->paragraph(page->out, text, is_warning);
+}
+
+static void add_cells(json_t *rows, const char *const *cells) {
+    json_t *row = json_array();
+    for (; *cells; cells++) {
+        json_array_append_new(row, json_text(*cells));
+    }
+    json_array_append_new(rows, row);
+}
+
+#define ADD_ROW(rows, ...) add_cells(rows, (const char *const[]){__VA_ARGS__, NULL})
+
+/* Drops the rows. A table with only a header is left out, and so is its heading. */
+static void show_table(const struct page *page, const char *heading, const char *columns,
+                       json_t *rows) {
+    if (json_array_size(rows) > 1) {
+        if (heading) {
+            page->style->heading(page->out, heading);
+        }
+        page->style->table(page->out, columns, rows);
+    }
+    json_decref(rows);
+}
+
+static struct words number_text(const json_t *object, const char *key) {
+    return phrase_number(integer_at(object, key));
+}
+
+static struct words pid_text(const json_t *object) {
+    struct words words;
+    snprintf(words.text, WORDS_SIZE, "%" PRId64, integer_at(object, "pid"));
+    return words;
+}
+
+static bool is_first_with(const json_t *processes, size_t index, const char *key) {
+    const json_t *value = field(json_array_get(processes, index), key);
+    for (size_t i = 0; i < index; i++) {
+        if (json_equal(field(json_array_get(processes, i), key), value)) {
+            return false;
+        }
+    }
+    return !json_is_null(value);
+}
+
+static void show_setting(const struct page *page, const json_t *report) {
+    const json_t *processes = field(report, "processes");
+    FOR_EACH(process, processes) {
+        if (is_first_with(processes, process_index, "gpu")) {
+            say(page, false, "GPU: %s, with a driver for CUDA %s and cuBLAS %s",
+                text_at(process, "gpu"), text_or(process, "driver_version", "unknown"),
+                text_or(process, "cublas_version", "not in use"));
+        }
+        if (is_first_with(processes, process_index, "policy")) {
+            say(page, false, "Policy: %s", text_at(process, "policy"));
+        }
+        if (is_first_with(processes, process_index, "disabled")) {
+            say(page, true, "Rerouting went off in process %s: %s", pid_text(process).text,
+                text_at(process, "disabled"));
+        }
+    }
+    if (flag_at(report, "simulated")) {
+        say(page, true,
+            "This ran on the simulator. Its times are simulated, and say nothing of speed.");
+    }
+}
+
+static void show_totals(const struct page *page, const json_t *totals) {
+    json_t *rows = json_array();
+    ADD_ROW(rows, "GEMMs", "rerouted", "lanes", "joins", "prefetches", "prefetched", "migrated",
+            "twins", "twin replays");
+    ADD_ROW(rows, number_text(totals, "gemms_seen").text,
+            number_text(totals, "gemms_rerouted").text, number_text(totals, "lanes_used").text,
+            number_text(totals, "joins").text, number_text(totals, "prefetches").text,
+            words_for_bytes(number_at(totals, "prefetch_bytes")).text,
+            words_for_bytes(number_at(totals, "migrated_bytes")).text,
+            number_text(totals, "twins").text, number_text(totals, "twin_replays").text);
+    show_table(page, "In all", "rrrrrrrrr", rows);
+}
+
+static void show_processes(const struct page *page, const json_t *processes) {
+    json_t *rows = json_array();
+    ADD_ROW(rows, "pid", "rank", "host", "state", "GEMMs", "rerouted", "prefetches", "command");
+    FOR_EACH(process, processes) {
+        const json_t *stats = field(process, "stats");
+        const json_t *running = field(process, "running");
+        ADD_ROW(rows, pid_text(process).text, text_at(process, "rank"), text_at(process, "host"),
+                json_is_null(running)   ? "unknown"
+                : json_is_true(running) ? "running"
+                                        : "ended",
+                number_text(stats, "gemms_seen").text, number_text(stats, "gemms_rerouted").text,
+                number_text(stats, "prefetches").text, text_at(process, "command"));
+    }
+    show_table(page, "Processes", "rrllrrrw", rows);
+}
+
+static void list_outcomes(const json_t *shape, char *text, size_t size) {
+    const char *outcome = NULL;
+    json_t *count = NULL;
+    text[0] = '\0';
+    json_object_foreach(field(shape, "outcomes"), outcome, count) {
+        size_t length = strlen(text);
+        snprintf(text + length, size - length, "%s%s %s", length ? ", " : "", outcome,
+                 phrase_number(json_integer_value(count)).text);
+    }
+}
+
+static void show_shapes(const struct page *page, const json_t *shapes) {
+    json_t *rows = json_array();
+    ADD_ROW(rows, "m x n x k", "type", "entry", "mode", "rule", "count", "weights read", "outcome");
+    for (size_t i = 0; i < json_array_size(shapes) && i < page->most; i++) {
+        const json_t *shape = json_array_get(shapes, i);
+        const json_t *gemm = field(shape, "gemm");
+        char type[32];
+        char outcomes[1024];
+        snprintf(type, sizeof type, "%s %s", text_or(gemm, "dtype", "-"),
+                 text_at(gemm, "transposes"));
+        list_outcomes(shape, outcomes, sizeof outcomes);
+        ADD_ROW(rows, phrase_shape(gemm).text, type, text_or(gemm, "entry", "-"),
+                text_or(gemm, "mode", "-"), text_or(gemm, "rule", "-"),
+                number_text(shape, "count").text,
+                json_is_object(gemm) ? words_for_bytes(number_at(shape, "bytes")).text : "-",
+                outcomes);
+    }
+    show_table(page, "GEMM shapes", "lllllrrw", rows);
+    if (json_array_size(shapes) > page->most) {
+        say(page, false, "%zu more are left out: see --top.", json_array_size(shapes) - page->most);
+    }
+}
+
+static void show_reasons(const struct page *page, const char *heading, const char *unit,
+                         const json_t *reasons) {
+    json_t *rows = json_array();
+    ADD_ROW(rows, "reason", unit, "why, and what to do");
+    FOR_EACH(reason, reasons) {
+        char text[512];
+        snprintf(text, sizeof text, "%s. %s", text_at(reason, "meaning"),
+                 text_at(reason, "remedy"));
+        ADD_ROW(rows, text_at(reason, "reason"), number_text(reason, "count").text, text);
+    }
+    show_table(page, heading, "lrw", rows);
+}
+
+static struct words name_kind(const json_t *kind, size_t index) {
+    struct words words;
+    snprintf(words.text, WORDS_SIZE, "%s %zu", text_at(kind, "type"), index + 1);
+    return words;
+}
+
+static struct words time_text(const json_t *guard, const json_t *arm, const char *key) {
+    struct words words;
+    snprintf(words.text, WORDS_SIZE, "%.1f us%s", number_at(arm, key),
+             flag_at(guard, "simulated") ? " (simulated)" : "");
+    return words;
+}
+
+static void add_guard_rows(json_t *rows, const char *name, const json_t *guard) {
+    FOR_EACH(arm, field(guard, "arms")) {
+        char verdict[64] = "no clear gain";
+        if (number_at(arm, "gain") > 0) {
+            snprintf(verdict, sizeof verdict, "%.1f%% less%s", 100 * number_at(arm, "gain"),
+                     text_is(guard, "chosen", text_at(arm, "arm")) ? ", kept" : "");
+        }
+        ADD_ROW(rows, name, pid_text(guard).text, text_at(arm, "arm"),
+                time_text(guard, arm, "baseline_microseconds").text,
+                time_text(guard, arm, "microseconds").text, verdict);
+    }
+}
+
+/* What its runs now take. Ranks may differ. */
+static const char *verdict_of(const json_t *kind) {
+    const char *chosen = NULL;
+    FOR_EACH(guard, field(kind, "guards")) {
+        chosen = !chosen || text_is(guard, "chosen", chosen) ? text_at(guard, "chosen")
+                                                             : "differs between processes";
+    }
+    return text_or(kind, "state", chosen ? chosen : "no finished trial");
+}
+
+static void show_kinds(const struct page *page, const json_t *kinds) {
+    json_t *rows = json_array();
+    json_t *times = json_array();
+    ADD_ROW(rows, "kind", "nodes or calls", "processes", "changed runs", "the guard's verdict");
+    ADD_ROW(times, "kind", "pid", "tried", "without", "with", "time");
+    for (size_t i = 0; i < json_array_size(kinds) && i < page->most; i++) {
+        const json_t *kind = json_array_get(kinds, i);
+        struct words name = name_kind(kind, i);
+        ADD_ROW(rows, name.text, number_text(kind, "size").text,
+                number_text(kind, "processes").text, number_text(kind, "changed_runs").text,
+                verdict_of(kind));
+        FOR_EACH(guard, field(kind, "guards")) {
+            add_guard_rows(times, name.text, guard);
+        }
+    }
+    show_table(page, "Graphs and eager loops", "lrrrl", rows);
+    if (json_array_size(kinds) > page->most) {
+        say(page, false, "%zu more are left out: see --top.", json_array_size(kinds) - page->most);
+    }
+    show_table(page, "The guard's latest times, as medians", "lrlrrl", times);
+}
+
+static void show_layers(const struct page *page, const json_t *kinds) {
+    size_t shown = 0;
+    FOR_EACH(kind, kinds) {
+        const json_t *layer = field(kind, "layer");
+        if (!json_is_object(layer) || kind_index >= page->most || shown++ >= MOST_LAYERS) {
+            continue;
+        }
+        char heading[2 * WORDS_SIZE];
+        if (integer_at(layer, "repeats") > 1) {
+            snprintf(heading, sizeof heading, "A layer of %s, which has %" PRId64 " of them",
+                     name_kind(kind, kind_index).text, integer_at(layer, "repeats"));
+        } else {
+            snprintf(heading, sizeof heading, "Steps of %s", name_kind(kind, kind_index).text);
+        }
+        page->style->heading(page->out, heading);
+        page->style->layer(page->out, field(layer, "steps"));
+    }
+}
+
+void page_write(const struct page_style *style, FILE *out, const json_t *report, size_t most) {
+    const struct page page = {style, out, most};
+    const json_t *processes = field(report, "processes");
+    char title[2 * WORDS_SIZE];
+    snprintf(title, sizeof title, "sidestream report: %s",
+             text_at(json_array_get(processes, 0), "program"));
+    style->begin(out, title);
+    show_setting(&page, report);
+    show_totals(&page, field(report, "totals"));
+    show_processes(&page, processes);
+    show_shapes(&page, field(report, "shapes"));
+    show_reasons(&page, "Why GEMMs stayed inline", "GEMMs", field(report, "inline"));
+    show_reasons(&page, "Why graphs have no twin", "graphs", field(report, "graphs_left_plain"));
+    show_kinds(&page, field(report, "kinds"));
+    bool is_cut = false;
+    FOR_EACH(process, processes) {
+        is_cut |= flag_at(process, "kinds_left_out");
+    }
+    if (is_cut) {
+        say(&page, false, "A process had more kinds than the %d that its record holds.",
+            RECORD_KINDS);
+    }
+    show_layers(&page, field(report, "kinds"));
+    style->end(out);
+}

@@ -1,0 +1,44 @@
+#include "cli/report/phrases.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "cli/report/fields.h"
+
+struct words phrase_number(int64_t number) {
+    char digits[24];
+    int length = snprintf(digits, sizeof digits, "%" PRId64, number > 0 ? number : 0);
+    struct words words = {""};
+    char *end = words.text;
+    for (int i = 0; i < length; i++) {
+        if (i > 0 && (length - i) % 3 == 0) {
+            *end++ = ',';
+        }
+        *end++ = digits[i];
+    }
+    return words;
+}
+
+struct words phrase_count(int64_t count, const char *one, const char *several) {
+    struct words words;
+    snprintf(words.text, WORDS_SIZE, "%.32s %s", phrase_number(count).text,
+             count == 1 ? one : several);
+    return words;
+}
+
+struct words phrase_shape(const json_t *gemm) {
+    if (!json_is_object(gemm)) {
+        return (struct words){"others"};
+    }
+    return words_for_shape((uint64_t)integer_at(gemm, "m"), (uint64_t)integer_at(gemm, "n"),
+                           (uint64_t)integer_at(gemm, "k"), (uint64_t)integer_at(gemm, "batch"));
+}
+
+json_t *phrase_totals(const json_t *totals) {
+    return json_sprintf(
+        "The shim rerouted %s of %s, and made %s and %s.",
+        phrase_number(integer_at(totals, "gemms_rerouted")).text,
+        phrase_count(integer_at(totals, "gemms_seen"), "GEMM", "GEMMs").text,
+        phrase_count(integer_at(totals, "prefetches"), "prefetch", "prefetches").text,
+        phrase_count(integer_at(totals, "twins"), "twin", "twins").text);
+}

@@ -1,0 +1,20 @@
+/* The parts of a report in words. */
+#ifndef SIDESTREAM_CLI_REPORT_PHRASES_H
+#define SIDESTREAM_CLI_REPORT_PHRASES_H
+
+#include "cli/json.h"
+#include "shim/observe/words.h"
+
+/* As "12,345". */
+struct words phrase_number(int64_t number);
+
+/* As "1 lane" and "3 lanes". */
+struct words phrase_count(int64_t count, const char *one, const char *several);
+
+/* `gemm` may be null. */
+struct words phrase_shape(const json_t *gemm);
+
+/* What the shim did, in a sentence. */
+json_t *phrase_totals(const json_t *totals);
+
+#endif
