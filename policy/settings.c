@@ -58,34 +58,36 @@ bool policy_set(struct policy *policy, const char *section, const char *key, con
     return false;
 }
 
-static bool is_for_a_setting(struct span name) {
-    const size_t prefix_length = strlen(POLICY_VARIABLE_PREFIX);
-    if (span_length(name) < prefix_length ||
-        strncmp(name.start, POLICY_VARIABLE_PREFIX, prefix_length) != 0) {
+/* What follows SIDESTREAM_POOL_ or SIDESTREAM_PREFETCH_. False for any other variable. */
+static bool find_key(struct span name, struct span *key) {
+    if (strncmp(name.start, POLICY_VARIABLE_PREFIX, strlen(POLICY_VARIABLE_PREFIX)) != 0) {
         return false;
     }
-    name.start += prefix_length;
-    struct span section = span_take_until(&name, "_");
-    return !span_is_empty(name) &&
+    *key = (struct span){name.start + strlen(POLICY_VARIABLE_PREFIX), name.end};
+    struct span section = span_take_until(key, "_");
+    return span_take_prefix(key, "_") &&
            (span_equals(section, policy_section_names[POLICY_SECTION_POOL]) ||
             span_equals(section, policy_section_names[POLICY_SECTION_PREFETCH]));
 }
 
-static bool override(struct policy *policy, struct span name, struct span value,
+static bool override(struct policy *policy, struct span name, struct span key, struct span value,
                      struct phrase *cause) {
-    char variables[POLICY_SETTING_COUNT][POLICY_WORDS_SIZE];
-    struct nearest nearest = nearest_to(name);
+    struct nearest nearest = nearest_to(key);
+    const struct policy_option *meant = NULL;
     for (size_t i = 0; i < POLICY_SETTING_COUNT; i++) {
         const struct policy_option *option = &policy_options[POLICY_FIRST_SETTING + i];
-        copy_words(variables[i], policy_option_variable(option));
-        if (span_equals(name, variables[i])) {
+        if (span_equals(name, policy_option_variable(option).text)) {
             policy->origins[i] = POLICY_FROM_VARIABLE;
             return policy_value_parse(option, value, policy, cause);
         }
-        nearest_offer(&nearest, variables[i]);
+        nearest_offer(&nearest, option->key);
+        meant = nearest.word == option->key ? option : meant;
     }
     phrase_append(cause, "there is no such setting");
-    nearest_suggest(&nearest, cause);
+    if (meant) {
+        struct phrase variable = policy_option_variable(meant);
+        nearest_suggest(&(struct nearest){.word = variable.text}, cause);
+    }
     return false;
 }
 
@@ -97,9 +99,10 @@ bool policy_override(struct policy *policy, char message[POLICY_MESSAGE_SIZE]) {
     for (char **entry = environ; entry && *entry; entry++) {
         struct span value = span_of(*entry);
         struct span name = span_take_until(&value, "=");
+        struct span key;
         struct phrase cause = {""};
-        if (is_for_a_setting(name) && span_take_prefix(&value, "=") && !span_is_empty(value) &&
-            !override(policy, name, value, &cause)) {
+        if (find_key(name, &key) && span_take_prefix(&value, "=") && !span_is_empty(value) &&
+            !override(policy, name, key, value, &cause)) {
             snprintf(message, POLICY_MESSAGE_SIZE, "%.256s: %s", *entry, cause.text);
             text_make_printable(message);
             return false;

@@ -241,18 +241,23 @@ static bool parse_name(struct span text, const char **name, struct phrase *cause
 
 static bool parse_patterns(struct span text, const char **patterns, struct phrase *cause) {
     struct phrase list = {""};
-    for (struct span item; span_take_item(&text, &item);) {
+    /* Unlike other lists, since a space could as well be part of a name. */
+    do {
+        struct span item = span_unquote(span_take_until(&text, ","));
         if (memchr(item.start, '/', span_length(item))) {
             return refuse(cause, "name the program without its folder");
         }
-        struct span after_quote = item;
-        span_take_until(&after_quote, "\"'?[\xe2");
-        if (!span_is_empty(after_quote) || !span_is_printable(item)) {
-            return refuse(cause,
-                          "put * in place of a space, a quote or any other special character");
+        struct span special = item;
+        span_take_until(&special, " \t\"'?[\xc2\xe2");
+        if (!span_is_empty(special) || !span_is_printable(item)) {
+            return refuse(
+                cause,
+                "put commas between names, and within one put * for a space, a quote or a symbol");
         }
-        phrase_append(&list, "%s" SPAN_FORMAT, list.text[0] ? ", " : "", SPAN_ARGUMENTS(item));
-    }
+        if (!span_is_empty(item)) {
+            phrase_append(&list, "%s" SPAN_FORMAT, list.text[0] ? ", " : "", SPAN_ARGUMENTS(item));
+        }
+    } while (span_take_prefix(&text, ","));
     if (strlen(list.text) > MAX_PATTERN_BYTES) {
         return refuse(cause, "the list is too long; share it between two rules");
     }

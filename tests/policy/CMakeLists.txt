@@ -1,4 +1,4 @@
-foreach(name locate match parse)
+foreach(name fuzz locate match parse program settings warnings)
   add_executable(policy_${name}_test ${name}_test.c support.c)
   target_link_libraries(policy_${name}_test PRIVATE sidestream_policy deps::cmocka)
   add_test(NAME policy_${name} COMMAND policy_${name}_test)

@@ -3,8 +3,16 @@
 
 #include "tests/policy/support.h"
 
-static const struct policy_gemm gemm = {
-    .m = 4096, .n = 8, .k = 1024, .dtype = POLICY_DTYPE_BF16, .mode = POLICY_MODE_GRAPH};
+static const struct policy_gemm gemm = {.m = 4096,
+                                        .n = 8,
+                                        .k = 1024,
+                                        .batch = 3,
+                                        .weight_bytes = 8 << 20,
+                                        .entry = POLICY_ENTRY_LT,
+                                        .transposes = POLICY_TRANSPOSES_TN,
+                                        .device = 2,
+                                        .dtype = POLICY_DTYPE_BF16,
+                                        .mode = POLICY_MODE_GRAPH};
 
 static bool matches(const char *condition, const struct policy_gemm *subject) {
     char text[128];
@@ -17,12 +25,36 @@ static bool matches(const char *condition, const struct policy_gemm *subject) {
 
 static void each_key_tests_its_own_field(void **state) {
     (void)state;
-    static const char *const hits[] = {
-        "",         "m = 4096",          "n = 8",        "k = 1024",           "n = 8..", "n = ..8",
-        "n = 1..8", "dtype = f16, bf16", "mode = graph", "mode = eager, graph"};
-    static const char *const misses[] = {"m = 8",        "n = 1024",    "k = 4096",
-                                         "n = 9..",      "n = ..7",     "dtype = f16, f32",
-                                         "mode = eager", "n = 8\nk = 8"};
+    static const char *const hits[] = {"",
+                                       "m = 4096",
+                                       "n = 8",
+                                       "k = 1024",
+                                       "n = 8..",
+                                       "n = ..8",
+                                       "n = 1..8",
+                                       "dtype = f16, bf16",
+                                       "mode = graph",
+                                       "mode = eager, graph",
+                                       "batch = 3",
+                                       "weight_bytes = 8MB",
+                                       "weight_bytes = 7.5M..8M",
+                                       "entry = cublasLtMatmul",
+                                       "transposes = nn, TN",
+                                       "device = 0, 2",
+                                       "device = 1.."};
+    static const char *const misses[] = {"m = 8",
+                                         "n = 1024",
+                                         "k = 4096",
+                                         "n = 9..",
+                                         "n = ..7",
+                                         "dtype = f16, f32",
+                                         "mode = eager",
+                                         "n = 8\nk = 8",
+                                         "batch = 4..",
+                                         "weight_bytes = ..8191K",
+                                         "entry = gemm, gemm_ex",
+                                         "transposes = nt",
+                                         "device = ..1, 3"};
     for (size_t i = 0; i < COUNT_OF(hits); i++) {
         assert_true(matches(hits[i], &gemm));
     }
@@ -37,6 +69,37 @@ static void an_unnamed_dtype_matches_only_a_rule_with_no_dtype(void **state) {
     other.dtype = POLICY_DTYPE_OTHER;
     assert_true(matches("n = 8", &other));
     assert_false(matches("dtype = f16, bf16, f32, f64, fp8, int8", &other));
+}
+
+static void an_unknown_device_matches_only_a_rule_with_no_device(void **state) {
+    (void)state;
+    struct policy_gemm other = gemm;
+    for (other.device = -1; other.device < 100; other.device += 33) {
+        assert_true(matches("n = 8", &other));
+        assert_false(matches("device = 0..", &other));
+    }
+}
+
+static void a_verdict_names_its_rule_and_has_all_that_it_sets(void **state) {
+    (void)state;
+    struct policy policy =
+        load_valid("\n[rule Q]\nn = 8\nlane = Q.1\npriority = high\nprefetch_bytes = 2K\n"
+                   "[rule]\nn = 9\nlane = auto\n");
+    assert_false(policy.tests_device);
+    struct policy_gemm other = gemm;
+    struct policy_verdict verdict = policy_match(&policy, &other);
+    assert_string_equal(verdict.rule_name, "Q");
+    assert_string_equal(verdict.lane, "q.1");
+    assert_true(verdict.rule_line == 2 && verdict.priority == POLICY_PRIORITY_HIGH &&
+                verdict.prefetch_bytes == 2048);
+    for (other.n = 9; other.n <= 10; other.n++) {
+        verdict = policy_match(&policy, &other);
+        assert_int_equal(verdict.rule_line, other.n == 9 ? 7 : 0);
+        assert_int_equal(verdict.rule_name == NULL, other.n == 10);
+        assert_true(!verdict.lane && verdict.priority == POLICY_PRIORITY_NORMAL &&
+                    verdict.prefetch_bytes == POLICY_BYTES_AUTO);
+    }
+    policy_free(&policy);
 }
 
 static void expect_verdict(const char *text, enum policy_action action,
@@ -61,8 +124,11 @@ static void the_first_match_gives_the_whole_verdict(void **state) {
 
 static void forcing_is_known_for_each_mode(void **state) {
     (void)state;
-    struct policy policy =
-        load_valid("[rule]\nmode = graph\naction = reroute\n[rule]\nprefetch = on");
+    struct policy policy = load_valid(
+        "[rule]\nmode = graph\naction = reroute\n[rule]\nmode = eager\ndevice = 0\nprefetch = on");
+    assert_true(policy.tests_device);
+    assert_true(policy_forces_prefetch(&policy, POLICY_MODE_EAGER));
+    assert_false(policy_forces_prefetch(&policy, POLICY_MODE_GRAPH));
     assert_true(policy_forces_reroute(&policy, POLICY_MODE_GRAPH));
     assert_false(policy_forces_reroute(&policy, POLICY_MODE_EAGER));
     policy_free(&policy);
@@ -72,6 +138,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_key_tests_its_own_field),
         cmocka_unit_test(an_unnamed_dtype_matches_only_a_rule_with_no_dtype),
+        cmocka_unit_test(an_unknown_device_matches_only_a_rule_with_no_device),
+        cmocka_unit_test(a_verdict_names_its_rule_and_has_all_that_it_sets),
         cmocka_unit_test(the_first_match_gives_the_whole_verdict),
         cmocka_unit_test(forcing_is_known_for_each_mode),
     };

@@ -1,7 +1,6 @@
 /* Reading policies: what they mean, and how each mistake is reported. */
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "policy/rule.h"
@@ -34,6 +33,7 @@ static void a_file_with_no_keys_gives_the_defaults(void **state) {
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         struct policy policy = load_valid(texts[i]);
         expect_defaults(&policy);
+        policy_free(&policy);
     }
 }
 
@@ -89,7 +89,9 @@ static void sizes_are_counted_in_powers_of_two(void **state) {
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         char text[64];
         snprintf(text, sizeof text, "[prefetch]\nmax_bytes = %s", sizes[i].text);
-        assert_int_equal(load_valid(text).prefetch_max_bytes, sizes[i].bytes);
+        struct policy policy = load_valid(text);
+        assert_int_equal(policy.prefetch_max_bytes, sizes[i].bytes);
+        policy_free(&policy);
     }
 }
 
@@ -146,10 +148,54 @@ static void each_mistake_names_its_line_and_cause(void **state) {
         {"[rule]\ndtype = f16,\n  bf16\n", ":3: expected `key = value`"},
         {"[rule]\nmode = ,\n", ":2: mode = ,: the list is empty"},
         {"[rule]\naction = on\n", ":2: action = on: 'on' is not one of auto, reroute, inline"},
+        {"[rule]\nweight_bytes = 1..8MiB\n", ":2: weight_bytes = 1..8MiB: give both ends a unit"},
+        {"[rule]\nweight_bytes = 2M..1M\n", ":2: weight_bytes = 2M..1M: the range ends before"},
+        {"[rule]\ndevice = 32\n", ":2: device = 32: expected numbers from 0 to 31"},
+        {"[rule]\ndevice = cuda:0\n", ":2: device = cuda:0: expected numbers from 0 to 31"},
+        {"[rule]\ndevice = 0;1\n", ":2: device: put commas between the items"},
+        {"[rule]\nlane = q k\n", ":2: lane = q k: expected a name of up to 31"},
+        {"[rule]\npriority = low\n", ":2: priority = low: 'low' is not one of normal, high"},
+        {"[rule]\nprogram = /bin/a\n", ":2: program = /bin/a: name the program without its folder"},
+        {"[rule]\nprogram = python serve.py\n",
+         ":2: program = python serve.py: put commas between"},
+        {"[rule]\nprogram = python?\n", ":2: program = python?: put commas between"},
+        {"[rule \xc2\x9b]\n", ":1: the rule's name has a control character"},
         {"[rule a]\n[rule A]\n", ":2: there is already a rule 'a', on line 1"},
     };
     for (size_t i = 0; i < COUNT_OF(mistakes); i++) {
         expect_refusal(mistakes[i].text, strlen(mistakes[i].text), mistakes[i].message);
+    }
+}
+
+static void a_wrong_word_is_answered_with_the_nearest(void **state) {
+    (void)state;
+    static const char *const cases[][2] = {
+        {"[pol]", "pool"},
+        {"[Rules decode]", "rule"},
+        {"[rule.decode]", "rule"},
+        {"[decode]", NULL},
+        {"[pool]\nworkspace-budget = 1", "workspace_budget"},
+        {"[pool]\nbudget = 1", "workspace_budget"},
+        {"[prefetch]\nmaxbytes = 1", "max_bytes"},
+        {"[rule]\nACTOIN = auto", "action"},
+        {"[rule]\ntype = f16", "dtype"},
+        {"[rule]\nbatch_size = 1", "batch"},
+        {"[rule]\ncolour = 1", NULL},
+        {"[rule]\naction = rerote", "reroute"},
+        {"[rule]\ndtype = f16, bflaot16", "bfloat16"},
+        {"[rule]\nmode = graphs", "graph"},
+        {"[rule]\nmode = training", NULL},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct policy policy;
+        char message[POLICY_MESSAGE_SIZE];
+        assert_false(load_bytes(&policy, cases[i][0], strlen(cases[i][0]), message));
+        char expected[64] = "";
+        if (cases[i][1]) {
+            snprintf(expected, sizeof expected, "did you mean '%s'?", cases[i][1]);
+        }
+        const char *hint = strstr(message, "did you mean");
+        assert_string_equal(hint ? hint : "", expected);
     }
 }
 
@@ -166,7 +212,9 @@ static void an_overlong_line_is_refused(void **state) {
     (void)state;
     char text[512];
     snprintf(text, sizeof text, "[pool]\nlanes = %0182d\n", 4);
-    assert_int_equal(load_valid(text).lanes, 4);
+    struct policy policy = load_valid(text);
+    assert_int_equal(policy.lanes, 4);
+    policy_free(&policy);
     snprintf(text, sizeof text, "[pool]\nlanes = %0183d\n", 4);
     expect_refusal(text, strlen(text), ":2: the line is longer than 190 bytes");
     snprintf(text, sizeof text, "[rule %0300d]\n", 4);
@@ -212,34 +260,6 @@ static void an_unreadable_file_is_refused_with_errno_untouched(void **state) {
     assert_non_null(strstr(message, ":0: cannot read the policy: "));
 }
 
-static void damaged_files_load_or_name_a_line(void **state) {
-    (void)state;
-    static const char original[] =
-        "version = 1\n[pool]\nlanes = '8' ; c\n[prefetch]\nmax_bytes = 1.5M\n"
-        "[rule \"a\"]\nn = 1..64\ndtype = bf16, f16\naction = reroute\n";
-    static const char damage[] = "[]=:;#\"',. \t\r\n09\xc2\xa0\xff";
-    unsigned seed = 1;
-    int refusals = 0;
-    for (int round = 0; round < 5000; round++) {
-        char text[sizeof original];
-        memcpy(text, original, sizeof text);
-        for (int i = 0; i <= round % 3; i++) {
-            text[(size_t)rand_r(&seed) % sizeof text] =
-                damage[(size_t)rand_r(&seed) % sizeof damage];
-        }
-        struct policy policy;
-        char message[POLICY_MESSAGE_SIZE];
-        if (load_bytes(&policy, text, sizeof text - 1, message)) {
-            assert_in_range(policy.lanes, 1, POLICY_MAX_LANES);
-            policy_free(&policy);
-        } else {
-            assert_in_range(strtol(message + 1, NULL, 10), 1, 12);
-            refusals++;
-        }
-    }
-    assert_in_range(refusals, 2500, 4999);
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_file_with_no_keys_gives_the_defaults),
@@ -251,7 +271,7 @@ int main(void) {
         cmocka_unit_test(an_overlong_line_is_refused),
         cmocka_unit_test(the_limits_are_exact),
         cmocka_unit_test(an_unreadable_file_is_refused_with_errno_untouched),
-        cmocka_unit_test(damaged_files_load_or_name_a_line),
+        cmocka_unit_test(a_wrong_word_is_answered_with_the_nearest),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -28,3 +28,13 @@ struct policy load_valid(const char *text) {
     }
     return policy;
 }
+
+char *written(const struct policy *policy, enum policy_style style) {
+    char *text = NULL;
+    size_t length = 0;
+    FILE *file = open_memstream(&text, &length);
+    assert_non_null(file);
+    policy_write(policy, style, file);
+    assert_int_equal(fclose(file), 0);
+    return text;
+}

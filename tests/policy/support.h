@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-#include "policy/policy.h"
+#include "policy/settings.h"
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
@@ -19,5 +19,8 @@ bool load_bytes(struct policy *policy, const char *bytes, size_t length,
 
 /* Fails the test unless the text is a valid policy. */
 struct policy load_valid(const char *text);
+
+/* What policy_write gives. The caller frees it. */
+char *written(const struct policy *policy, enum policy_style style);
 
 #endif
