@@ -88,6 +88,9 @@ TEST(a_linear_layer_reads_a_b_c_and_bias_and_writes_d) {
     assert_int_equal(describe(&call, &gemm), STAT_NONE);
     assert_true(gemm.shape.m == 64 && gemm.shape.n == 8 && gemm.shape.k == 128);
     assert_int_equal(gemm.shape.dtype, POLICY_DTYPE_BF16);
+    assert_true(gemm.shape.entry == POLICY_ENTRY_LT &&
+                gemm.shape.transposes == POLICY_TRANSPOSES_TN);
+    assert_true(gemm.shape.batch == 1 && gemm.shape.weight_bytes == 16384);
     assert_int_equal(gemm.footprint.count, 5);
     assert_int_equal(gemm.footprint.written, 1 << 2);
     assert_span(&gemm, 0, A, 16384, 16384);
