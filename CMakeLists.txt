@@ -43,8 +43,11 @@ add_subdirectory(tests)
 
 # What ctest runs, for a build that needs nothing else.
 add_custom_target(unit_tests)
-foreach(folder tests tests/policy)
+get_directory_property(folders DIRECTORY tests SUBDIRECTORIES)
+foreach(folder tests ${folders})
   get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
   list(FILTER targets INCLUDE REGEX "_test$")
-  add_dependencies(unit_tests ${targets})
+  if(targets)
+    add_dependencies(unit_tests ${targets})
+  endif()
 endforeach()
