@@ -3,64 +3,44 @@
 #include "shim/process/log.h"
 
 #include <inttypes.h>
-#include <limits.h>
 
-int64_t data_type_bits(cudaDataType type) {
-    switch (type) {
-    case CUDA_R_4F_E2M1:
-        return 4;
-    case CUDA_R_8I:
-    case CUDA_R_8U:
-    case CUDA_R_8F_E4M3:
-    case CUDA_R_8F_E5M2:
-        return 8;
-    case CUDA_R_16F:
-    case CUDA_R_16BF:
-    case CUDA_C_8I:
-    case CUDA_C_8U:
-        return 16;
-    case CUDA_R_32F:
-    case CUDA_R_32I:
-    case CUDA_C_16F:
-    case CUDA_C_16BF:
-        return 32;
-    case CUDA_R_64F:
-    case CUDA_C_32F:
-        return 64;
-    case CUDA_C_64F:
-        return 128;
-    default:
-        return 0;
-    }
+const struct data_type data_types[DATA_TYPE_COUNT] = {
+    [CUDA_R_4F_E2M1] = {4, POLICY_DTYPE_OTHER}, [CUDA_R_8I] = {8, POLICY_DTYPE_INT8},
+    [CUDA_R_8U] = {8, POLICY_DTYPE_OTHER},      [CUDA_R_8F_E4M3] = {8, POLICY_DTYPE_FP8},
+    [CUDA_R_8F_E5M2] = {8, POLICY_DTYPE_FP8},   [CUDA_R_16F] = {16, POLICY_DTYPE_F16},
+    [CUDA_R_16BF] = {16, POLICY_DTYPE_BF16},    [CUDA_C_8I] = {16, POLICY_DTYPE_OTHER},
+    [CUDA_C_8U] = {16, POLICY_DTYPE_OTHER},     [CUDA_R_32F] = {32, POLICY_DTYPE_F32},
+    [CUDA_R_32I] = {32, POLICY_DTYPE_OTHER},    [CUDA_C_16F] = {32, POLICY_DTYPE_OTHER},
+    [CUDA_C_16BF] = {32, POLICY_DTYPE_OTHER},   [CUDA_R_64F] = {64, POLICY_DTYPE_F64},
+    [CUDA_C_32F] = {64, POLICY_DTYPE_OTHER},    [CUDA_C_64F] = {128, POLICY_DTYPE_OTHER},
+};
+
+/* False unless the elements make whole bytes. */
+static bool elements_to_bytes(int64_t elements, int64_t element_bits, int64_t *bytes) {
+    int64_t bits = 0;
+    bool whole = !__builtin_mul_overflow(elements, element_bits, &bits) && (bits & 7) == 0;
+    *bytes = bits >> 3;
+    return whole;
 }
 
-static enum policy_dtype data_type_for_policy(cudaDataType type) {
-    switch (type) {
-    case CUDA_R_16F:
-        return POLICY_DTYPE_F16;
-    case CUDA_R_16BF:
-        return POLICY_DTYPE_BF16;
-    case CUDA_R_32F:
-        return POLICY_DTYPE_F32;
-    case CUDA_R_64F:
-        return POLICY_DTYPE_F64;
-    case CUDA_R_8F_E4M3:
-    case CUDA_R_8F_E5M2:
-        return POLICY_DTYPE_FP8;
-    case CUDA_R_8I:
-        return POLICY_DTYPE_INT8;
-    default:
-        return POLICY_DTYPE_OTHER;
+void gemm_add_any_matrix(struct gemm *gemm, enum access access, const struct matrix *matrix) {
+    if (matrix->element_bits == 0) {
+        gemm_doubt(gemm, STAT_INLINE_UNSUPPORTED);
+        return;
     }
-}
-
-void gemm_measure_operands(struct policy_gemm *shape, cudaDataType a_type, int64_t transa,
-                           int64_t transb) {
-    shape->dtype = data_type_for_policy(a_type);
-    shape->transposes =
-        (enum policy_transposes)(2 * (transa != CUBLAS_OP_N) + (transb != CUBLAS_OP_N));
-    uint64_t outer = shape->n / 4 >= shape->m ? shape->n : shape->m;
-    shape->weight_bytes = outer * shape->k * (uint64_t)data_type_bits(a_type) / CHAR_BIT;
+    int64_t width = 0;
+    struct repeat columns = {.count = matrix->columns};
+    struct repeat batch = {.count = gemm->batch};
+    bool sound =
+        matrix->leading >= matrix->rows &&
+        elements_to_bytes(matrix->rows, matrix->element_bits, &width) &&
+        elements_to_bytes(matrix->leading, matrix->element_bits, &columns.stride) &&
+        (batch.count == 1 ||
+         elements_to_bytes(matrix->batch_stride, matrix->element_bits, &batch.stride)) &&
+        footprint_add(&gemm->footprint, access, (uintptr_t)matrix->address, width, columns, batch);
+    if (!sound) {
+        gemm_doubt(gemm, STAT_INLINE_ARGUMENTS);
+    }
 }
 
 void gemm_add_bytes(struct gemm *gemm, enum access access, const void *address, int64_t bytes) {

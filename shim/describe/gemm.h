@@ -7,6 +7,8 @@
 #include "shim/process/stats.h"
 #include "shim/schedule/footprint.h"
 
+#include <limits.h>
+
 struct gemm {
     CUstream stream; /* NULL if the handle is unknown */
     struct policy_gemm shape;
@@ -50,12 +52,35 @@ struct matrix {
     int64_t batch_stride;
 };
 
-/* Zero for a type that the shim does not know. */
-int64_t data_type_bits(cudaDataType type);
+/* For what each GEMM passes through, where a call would cost as much as the work. */
+#define GEMM_INLINE __attribute__((always_inline)) static inline
 
-/* Fills the type, the transposes and the weight's size, once m, n and k are there. */
-void gemm_measure_operands(struct policy_gemm *shape, cudaDataType a_type, int64_t transa,
-                           int64_t transb);
+enum {
+    DATA_TYPE_COUNT = CUDA_R_4F_E2M1 + 1
+};
+
+struct data_type {
+    uint8_t bits;  /* zero for a type that the shim does not know */
+    uint8_t dtype; /* enum policy_dtype, if it does */
+};
+
+extern const struct data_type data_types[DATA_TYPE_COUNT] __attribute__((visibility("hidden")));
+
+static inline int64_t data_type_bits(cudaDataType type) {
+    return (uint32_t)type < DATA_TYPE_COUNT ? data_types[type].bits : 0;
+}
+
+/* Fills the type, the transposes and the weight's size, once m, n and k are there. As for a
+ * prefetch, the weight is A unless B is four times as large. */
+GEMM_INLINE void gemm_measure_operands(struct policy_gemm *shape, cudaDataType a_type,
+                                       int64_t transa, int64_t transb) {
+    uint64_t bits = (uint64_t)data_type_bits(a_type);
+    uint64_t outer = shape->n / 4 >= shape->m ? shape->n : shape->m;
+    shape->weight_bytes = outer * shape->k * bits / CHAR_BIT;
+    shape->dtype = bits != 0 ? (enum policy_dtype)data_types[a_type].dtype : POLICY_DTYPE_OTHER;
+    shape->transposes =
+        (enum policy_transposes)(2 * (transa != CUBLAS_OP_N) + (transb != CUBLAS_OP_N));
+}
 
 static inline void gemm_begin_footprint(struct gemm *gemm) {
     gemm->footprint.count = gemm->footprint.written = 0;
@@ -66,32 +91,19 @@ static inline void gemm_doubt(struct gemm *gemm, enum stat_counter reason) {
     gemm->doubt = gemm->doubt == STAT_NONE ? reason : gemm->doubt;
 }
 
-/* False unless the elements make whole bytes. */
-static inline bool elements_to_bytes(int64_t elements, int64_t element_bits, int64_t *bytes) {
-    int64_t bits = 0;
-    bool whole = !__builtin_mul_overflow(elements, element_bits, &bits) && (bits & 7) == 0;
-    *bytes = bits >> 3;
-    return whole;
-}
+/* This and the next three add to the footprint, or else raise a doubt. */
+void gemm_add_any_matrix(struct gemm *gemm, enum access access, const struct matrix *matrix);
 
-/* This and the next two add to the footprint, or else raise a doubt. */
-static inline void gemm_add_matrix(struct gemm *gemm, enum access access, struct matrix matrix) {
-    if (matrix.element_bits == 0) {
-        gemm_doubt(gemm, STAT_INLINE_UNSUPPORTED);
-        return;
-    }
-    int64_t width = 0;
-    struct repeat columns = {.count = matrix.columns};
-    struct repeat batch = {.count = gemm->batch};
-    bool sound =
-        matrix.leading >= matrix.rows &&
-        elements_to_bytes(matrix.rows, matrix.element_bits, &width) &&
-        elements_to_bytes(matrix.leading, matrix.element_bits, &columns.stride) &&
-        (batch.count == 1 ||
-         elements_to_bytes(matrix.batch_stride, matrix.element_bits, &batch.stride)) &&
-        footprint_add(&gemm->footprint, access, (uintptr_t)matrix.address, width, columns, batch);
-    if (!sound) {
-        gemm_doubt(gemm, STAT_INLINE_ARGUMENTS);
+/* The same, but quick for the usual operand: one matrix with no room between its columns. */
+GEMM_INLINE void gemm_add_matrix(struct gemm *gemm, enum access access, struct matrix matrix) {
+    int64_t bytes = 0;
+    if (gemm->batch != 1 || matrix.leading != matrix.rows || matrix.rows <= 0 ||
+        matrix.element_bits % CHAR_BIT != 0 ||
+        __builtin_mul_overflow(matrix.rows, matrix.columns, &bytes) ||
+        __builtin_mul_overflow(bytes, matrix.element_bits / CHAR_BIT, &bytes) ||
+        !footprint_add_run(&gemm->footprint, access, (uintptr_t)matrix.address, bytes)) {
+        struct matrix copy = matrix; /* so that only this path puts it in memory */
+        gemm_add_any_matrix(gemm, access, &copy);
     }
 }
 

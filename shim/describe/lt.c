@@ -28,7 +28,7 @@ static int64_t tile_rows(int64_t order) {
 }
 
 /* Every order is a number of runs, `leading` elements apart, as the columns of a matrix are. */
-static void lay_out(struct gemm *gemm, struct lt_matrix *matrix) {
+GEMM_INLINE void lay_out(struct gemm *gemm, struct lt_matrix *matrix) {
     struct matrix *stored = &matrix->stored;
     if (matrix->order == CUBLASLT_ORDER_COL) {
         stored->rows = matrix->rows;
@@ -53,8 +53,8 @@ static bool is_complex(cudaDataType type) {
            type == CUDA_C_8I || type == CUDA_C_8U;
 }
 
-static struct lt_matrix add_matrix(const struct lt_reader *reader, enum access access,
-                                   const void *address, cublasLtMatrixLayout_t layout) {
+GEMM_INLINE struct lt_matrix add_matrix(const struct lt_reader *reader, enum access access,
+                                        const void *address, cublasLtMatrixLayout_t layout) {
     struct gemm *gemm = reader->gemm;
     struct lt_matrix matrix = {
         .type = (cudaDataType)LT_LAYOUT(layout, TYPE),
@@ -80,16 +80,17 @@ static struct lt_matrix add_matrix(const struct lt_reader *reader, enum access a
     return matrix;
 }
 
-static void add_imaginary_plane(struct gemm *gemm, enum access access, struct lt_matrix matrix) {
+GEMM_INLINE void add_imaginary_plane(struct gemm *gemm, enum access access,
+                                     struct lt_matrix matrix) {
     if (matrix.plane_offset != 0) {
         matrix.stored.address =
             (const void *)((uintptr_t)matrix.stored.address + (uintptr_t)matrix.plane_offset);
-        gemm_add_matrix(gemm, access, matrix.stored);
+        gemm_add_any_matrix(gemm, access, &matrix.stored);
     }
 }
 
-static struct lt_product add_matrices(const struct lt_reader *reader,
-                                      const struct lt_arguments *call) {
+GEMM_INLINE struct lt_product add_matrices(const struct lt_reader *reader,
+                                           const struct lt_arguments *call) {
     struct gemm *gemm = reader->gemm;
     gemm->batch = LT_LAYOUT(call->d_layout, BATCH_COUNT);
     struct lt_matrix a = add_matrix(reader, ACCESS_READ, call->a, call->a_layout);
@@ -113,10 +114,18 @@ static struct lt_product add_matrices(const struct lt_reader *reader,
     };
 }
 
+/* Most programs make their layouts and set nothing more. With that known, this copy of the code
+ * loses its orders, planes and batches. */
+static struct lt_product add_plain_matrices(struct lt_reader reader,
+                                            const struct lt_arguments *call) {
+    reader.layout_set = 0;
+    return add_matrices(&reader, call);
+}
+
 void lt_measure(const struct lt_arguments *arguments, const struct library *library,
                 struct policy_gemm *shape) {
-    const struct lt_reader *reader =
-        &(struct lt_reader){&library->blas, arguments->operation, NULL};
+    const struct lt_reader made = lt_reader_of(&library->blas, arguments->operation, NULL);
+    const struct lt_reader *reader = &made;
     cublasLtMatrixLayout_t a = arguments->a_layout;
     cublasLtMatrixLayout_t d = arguments->d_layout;
     shape->entry = POLICY_ENTRY_LT;
@@ -149,17 +158,16 @@ enum stat_counter lt_describe(const struct lt_arguments *arguments, const struct
         gemm->scratch.kind == SCRATCH_UNKNOWN) {
         return STAT_INLINE_ARGUMENTS;
     }
-    const struct lt_reader reader = {&library->blas, arguments->operation, gemm};
+    const struct lt_reader reader = lt_reader_of(&library->blas, arguments->operation, gemm);
     gemm_begin_footprint(gemm);
     /* An emulation descriptor may name a place for each call to write its mantissa's length. */
     if (!lt_can_read(reader.api) || lt_operation_attribute(&reader, LT_EMULATION_DESCRIPTOR) != 0) {
         return STAT_INLINE_UNSUPPORTED;
     }
-    struct lt_product product = add_matrices(&reader, arguments);
+    struct lt_product product = reader.layout_set == 0 ? add_plain_matrices(reader, arguments)
+                                                       : add_matrices(&reader, arguments);
     if (gemm->doubt == STAT_NONE) {
-        lt_add_epilogue(&reader, &product);
-        lt_add_factors(&reader, &product, arguments->alpha, arguments->beta);
-        lt_add_scales(&reader, &product);
+        lt_add_extras(&reader, &product, arguments->alpha, arguments->beta);
     }
     return gemm->doubt;
 }

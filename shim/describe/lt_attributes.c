@@ -2,14 +2,12 @@
 
 #include "shim/process/log.h"
 
-#include <stdatomic.h>
-
 _Atomic uint64_t lt_matmul_attributes_set;
 _Atomic uint64_t lt_layout_attributes_set;
-static atomic_bool distrusted;
+atomic_bool lt_descriptors_distrusted;
 
 void lt_distrust_descriptors(void) {
-    if (!atomic_exchange(&distrusted, true)) {
+    if (!atomic_exchange(&lt_descriptors_distrusted, true)) {
         log_message(LOG_INFO, "the program uses a cuBLASLt feature that the shim cannot describe, "
                               "so cublasLtMatmul stays inline");
     }
@@ -32,9 +30,4 @@ void lt_note_matmul_attribute(uint32_t attribute) {
 void lt_note_layout_attribute(uint32_t attribute) {
     note(lt_layout_attributes, sizeof lt_layout_attributes / sizeof *lt_layout_attributes,
          &lt_layout_attributes_set, attribute);
-}
-
-bool lt_can_read(const struct blas_api *api) {
-    return !distrusted && api->cublasLtMatmulDescGetAttribute != NULL &&
-           api->cublasLtMatrixLayoutGetAttribute != NULL;
 }

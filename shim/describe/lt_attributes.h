@@ -6,8 +6,11 @@
 #include "shim/describe/gemm.h"
 #include "shim/describe/lt_table.h"
 
+#include <stdatomic.h>
+
 /* A bit for each attribute that the program has ever set. */
 extern _Atomic uint64_t lt_matmul_attributes_set, lt_layout_attributes_set;
+extern atomic_bool lt_descriptors_distrusted;
 
 /* Before the program sets one. An attribute that the shim does not know may name memory, and
  * descriptors can be copied, so after that no descriptor is trusted. */
@@ -15,30 +18,38 @@ void lt_note_matmul_attribute(uint32_t attribute);
 void lt_note_layout_attribute(uint32_t attribute);
 void lt_distrust_descriptors(void);
 
-bool lt_can_read(const struct blas_api *api);
+static inline bool lt_can_read(const struct blas_api *api) {
+    return !lt_descriptors_distrusted && api->cublasLtMatmulDescGetAttribute != NULL &&
+           api->cublasLtMatrixLayoutGetAttribute != NULL;
+}
 
 /* A failed read raises a doubt about the GEMM, if there is one. */
 struct lt_reader {
     const struct blas_api *api;
     cublasLtMatmulDesc_t operation;
     struct gemm *gemm;
+    uint64_t operation_set, layout_set; /* the program sets a call's attributes before it */
 };
 
-#define LT_INLINE __attribute__((always_inline)) static inline
+static inline struct lt_reader lt_reader_of(const struct blas_api *api,
+                                            cublasLtMatmulDesc_t operation, struct gemm *gemm) {
+    return (struct lt_reader){api, operation, gemm, lt_matmul_attributes_set,
+                              lt_layout_attributes_set};
+}
 
 /* Every CUDA platform is little-endian, so a short value has landed in the low bytes. */
-LT_INLINE int64_t lt_checked(const struct lt_reader *reader, cublasStatus_t status,
-                             const int64_t *value, size_t size) {
-    if (status != CUBLAS_STATUS_SUCCESS && reader->gemm != NULL) {
+GEMM_INLINE int64_t lt_checked(const struct lt_reader *reader, cublasStatus_t status,
+                               const int64_t *value, size_t size) {
+    if (__builtin_expect(status != CUBLAS_STATUS_SUCCESS, 0) && reader->gemm != NULL) {
         gemm_doubt(reader->gemm, STAT_INLINE_UNSUPPORTED);
     }
     return size == sizeof(int32_t) ? (int32_t)*value : *value;
 }
 
-LT_INLINE int64_t lt_operation_attribute(const struct lt_reader *reader,
-                                         cublasLtMatmulDescAttributes_t attribute) {
+GEMM_INLINE int64_t lt_operation_attribute(const struct lt_reader *reader,
+                                           cublasLtMatmulDescAttributes_t attribute) {
     const struct lt_attribute *known = &lt_matmul_attributes[attribute];
-    if (!known->from_creation && (lt_matmul_attributes_set >> attribute & 1) == 0) {
+    if (!known->from_creation && (reader->operation_set >> attribute & 1) == 0) {
         return known->initial;
     }
     int64_t value = 0;
@@ -49,10 +60,11 @@ LT_INLINE int64_t lt_operation_attribute(const struct lt_reader *reader,
                       &value, known->size);
 }
 
-LT_INLINE int64_t lt_layout_attribute(const struct lt_reader *reader, cublasLtMatrixLayout_t layout,
-                                      cublasLtMatrixLayoutAttribute_t attribute) {
+GEMM_INLINE int64_t lt_layout_attribute(const struct lt_reader *reader,
+                                        cublasLtMatrixLayout_t layout,
+                                        cublasLtMatrixLayoutAttribute_t attribute) {
     const struct lt_attribute *known = &lt_layout_attributes[attribute];
-    if (!known->from_creation && (lt_layout_attributes_set >> attribute & 1) == 0) {
+    if (!known->from_creation && (reader->layout_set >> attribute & 1) == 0) {
         return known->initial;
     }
     int64_t value = 0;

@@ -21,8 +21,8 @@ static struct matrix vector(const void *address, int64_t element_bits, int64_t l
     return (struct matrix){address, element_bits, length, 1, length, batch_stride};
 }
 
-void lt_add_factors(const struct lt_reader *reader, const struct lt_product *product,
-                    const void *alpha, const void *beta) {
+static void add_factors(const struct lt_reader *reader, const struct lt_product *product,
+                        const void *alpha, const void *beta) {
     int64_t mode = LT_OPERATION(POINTER_MODE);
     if (beta == NULL && mode != CUBLASLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_ZERO) {
         gemm_doubt(reader->gemm, STAT_INLINE_ARGUMENTS);
@@ -65,8 +65,8 @@ static void add_extent(struct gemm *gemm, enum access access, struct matrix matr
 
 /* A bias or an auxiliary matrix has D's type unless one is named, or the inputs are narrow: then
  * the default depends on the kernel. */
-static void add_side_operand(struct gemm *gemm, const struct lt_product *product,
-                             enum access access, struct matrix matrix, int64_t named_type) {
+GEMM_INLINE void add_side_operand(struct gemm *gemm, const struct lt_product *product,
+                                  enum access access, struct matrix matrix, int64_t named_type) {
     int64_t d_bits = data_type_bits(product->d_type);
     if (named_type >= 0 || data_type_bits(product->a_type) > CHAR_BIT) {
         matrix.element_bits = named_type >= 0 ? data_type_bits((cudaDataType)named_type) : d_bits;
@@ -91,8 +91,9 @@ enum auxiliary {
     GELU_INPUT,
 };
 
-static void add_auxiliary(const struct lt_reader *reader, const struct lt_product *product,
-                          enum access access, enum auxiliary kind) {
+__attribute__((noinline)) static void add_auxiliary(const struct lt_reader *reader,
+                                                    const struct lt_product *product,
+                                                    enum access access, enum auxiliary kind) {
     struct matrix matrix = {
         .address = (const void *)LT_OPERATION(EPILOGUE_AUX_POINTER),
         .rows = product->m,
@@ -144,7 +145,7 @@ static const struct epilogue {
     {CUBLASLT_EPILOGUE_BGRADB, GRADIENT_BY_COLUMN, NO_AUXILIARY, ACCESS_READ},
 };
 
-void lt_add_epilogue(const struct lt_reader *reader, const struct lt_product *product) {
+static void add_epilogue(const struct lt_reader *reader, const struct lt_product *product) {
     int64_t name = LT_OPERATION(EPILOGUE);
     for (size_t i = 0; i < sizeof epilogues / sizeof *epilogues; i++) {
         const struct epilogue *epilogue = &epilogues[i];
@@ -217,7 +218,8 @@ static void add_maximum(const struct lt_reader *reader, int64_t address) {
               CUBLASLT_MATMUL_DESC_##name##_SCALE_MODE, product->inner, product->outer,            \
               by_columns)
 
-void lt_add_scales(const struct lt_reader *reader, const struct lt_product *product) {
+__attribute__((noinline)) static void add_scales(const struct lt_reader *reader,
+                                                 const struct lt_product *product) {
     ADD_SCALE(A, ACCESS_READ, k, m, true);
     ADD_SCALE(B, ACCESS_READ, k, n, true);
     ADD_SCALE(C, ACCESS_READ, m, n, product->d_by_columns);
@@ -228,4 +230,19 @@ void lt_add_scales(const struct lt_reader *reader, const struct lt_product *prod
     ADD_SCALE(EPILOGUE_AUX, blocked ? ACCESS_WRITE : ACCESS_READ, m, n, product->d_by_columns);
     add_maximum(reader, LT_OPERATION(AMAX_D_POINTER));
     add_maximum(reader, LT_OPERATION(EPILOGUE_AUX_AMAX_POINTER));
+}
+
+#define BIT(name) (UINT64_C(1) << CUBLASLT_MATMUL_DESC_##name)
+
+void lt_add_extras(const struct lt_reader *reader, const struct lt_product *product,
+                   const void *alpha, const void *beta) {
+    /* Any attribute but these may have to do with scales. */
+    const uint64_t common = BIT(COMPUTE_TYPE) | BIT(SCALE_TYPE) | BIT(POINTER_MODE) | BIT(TRANSA) |
+                            BIT(TRANSB) | BIT(EPILOGUE) | BIT(BIAS_POINTER) | BIT(BIAS_DATA_TYPE) |
+                            BIT(SM_COUNT_TARGET);
+    add_epilogue(reader, product);
+    add_factors(reader, product, alpha, beta);
+    if ((reader->operation_set & ~common) != 0) {
+        add_scales(reader, product);
+    }
 }

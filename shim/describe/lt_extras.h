@@ -12,10 +12,8 @@ struct lt_product {
     bool d_by_columns; /* the manual describes vectors and side outputs for that order alone */
 };
 
-void lt_add_factors(const struct lt_reader *reader, const struct lt_product *product,
-                    const void *alpha, const void *beta);
-void lt_add_epilogue(const struct lt_reader *reader, const struct lt_product *product);
-void lt_add_scales(const struct lt_reader *reader, const struct lt_product *product);
+void lt_add_extras(const struct lt_reader *reader, const struct lt_product *product,
+                   const void *alpha, const void *beta);
 
 static inline int64_t round_up(int64_t value, int64_t step) {
     return (value + step - 1) / step * step;

@@ -4,12 +4,9 @@ enum {
     MOST_STEPS = 4096
 };
 
-/* Beyond any real address, and far enough from INT64_MAX that a few such values can be added. */
-static const int64_t address_limit = INT64_C(1) << 58;
-
 bool span_make(struct span *span, uint64_t address, int64_t width, struct repeat inner,
                struct repeat outer) {
-    if (width <= 0 || width > address_limit || address > (uint64_t)address_limit) {
+    if (width <= 0 || width > SPAN_ADDRESS_LIMIT || address > (uint64_t)SPAN_ADDRESS_LIMIT) {
         return false;
     }
     *span = (struct span){.width = width, .level = {inner, outer}};
@@ -18,7 +15,7 @@ bool span_make(struct span *span, uint64_t address, int64_t width, struct repeat
     for (struct repeat *level = span->level; level < span->level + SPAN_LEVELS; level++) {
         int64_t reach = 0;
         if (level->count <= 0 || __builtin_mul_overflow(level->stride, level->count - 1, &reach) ||
-            reach > address_limit || reach < -address_limit) {
+            reach > SPAN_ADDRESS_LIMIT || reach < -SPAN_ADDRESS_LIMIT) {
             return false;
         }
         if (reach < 0) {
@@ -123,25 +120,13 @@ bool spans_overlap(const struct span *a, const struct span *b) {
     return can_land(&search, 0, 1 - b->width - distance, a->width - 1 - distance);
 }
 
-/* Nearly every operand is one matrix with no room between its columns, or one vector. */
-static bool make_solid(struct span *span, uint64_t address, int64_t width, struct repeat inner,
-                       struct repeat outer) {
-    int64_t bytes = 0;
-    if (outer.count != 1 || (inner.count != 1 && inner.stride != width) || width <= 0 ||
-        __builtin_mul_overflow(width, inner.count, &bytes) || bytes <= 0 || bytes > address_limit ||
-        address == 0 || address > (uint64_t)address_limit) {
-        return false;
-    }
-    *span = (struct span){address, address + (uint64_t)bytes, bytes, {ONCE, ONCE}};
-    return true;
-}
-
 bool footprint_add(struct footprint *footprint, enum access access, uint64_t address, int64_t width,
                    struct repeat inner, struct repeat outer) {
+    if (inner.count == 1 && outer.count == 1) {
+        return footprint_add_run(footprint, access, address, width);
+    }
     struct span *span = &footprint->span[footprint->count];
-    if (footprint->count == FOOTPRINT_MAX_SPANS ||
-        !(make_solid(span, address, width, inner, outer) ||
-          span_make(span, address, width, inner, outer))) {
+    if (footprint->count == FOOTPRINT_MAX_SPANS || !span_make(span, address, width, inner, outer)) {
         return false;
     }
     footprint->written |= (access == ACCESS_WRITE ? 1U : 0U) << footprint->count++;

@@ -10,6 +10,9 @@ enum {
     FOOTPRINT_MAX_SPANS = 16, /* an FP8 matmul with every scale and side output, and its scratch */
 };
 
+/* Beyond any real address, and far enough from INT64_MAX that a few such values can be added. */
+#define SPAN_ADDRESS_LIMIT (INT64_C(1) << 58)
+
 /* `count` copies, `stride` bytes apart. */
 struct repeat {
     int64_t stride;
@@ -63,6 +66,20 @@ uint64_t span_bytes(const struct span *span);
 /* False as for span_make. */
 bool footprint_add(struct footprint *footprint, enum access access, uint64_t address, int64_t width,
                    struct repeat inner, struct repeat outer);
+
+/* The same for one run of bytes, which nearly every operand is. */
+static inline bool footprint_add_run(struct footprint *footprint, enum access access,
+                                     uint64_t address, int64_t bytes) {
+    uint32_t count = footprint->count;
+    if (count == FOOTPRINT_MAX_SPANS ||
+        ((address - 1) | ((uint64_t)bytes - 1)) >= (uint64_t)SPAN_ADDRESS_LIMIT) {
+        return false;
+    }
+    footprint->span[count] = (struct span){address, address + (uint64_t)bytes, bytes, {ONCE, ONCE}};
+    footprint->written |= (access == ACCESS_WRITE ? 1U : 0U) << count;
+    footprint->count = count + 1;
+    return true;
+}
 
 static inline bool footprint_writes(const struct footprint *footprint, uint32_t span) {
     return (footprint->written >> span & 1) != 0;

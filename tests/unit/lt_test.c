@@ -248,19 +248,18 @@ TEST(the_defaults_that_the_shim_assumes_are_the_real_ones) {
     struct lt_arguments call = linear();
     assert_int_equal(cublasLtMatmulDescCreate(&call.operation, CUBLAS_COMPUTE_32F, CUDA_R_32F), 0);
     struct gemm gemm = {.doubt = STAT_NONE};
-    const struct lt_reader reader = {&library.blas, call.operation, &gemm};
+    const struct lt_reader assuming = {&library.blas, call.operation, &gemm, 0, 0};
+    const struct lt_reader asking = {&library.blas, call.operation, &gemm, UINT64_MAX, UINT64_MAX};
     const uint64_t unassigned = 1U << 9 | 1U << 16 | 15U << 27;
     for (uint32_t number = 0; number <= CUBLASLT_MATMUL_DESC_D_OUT_SCALE_MODE; number++) {
         if ((unassigned >> number & 1) == 0) {
-            int64_t assumed = lt_operation_attribute(&reader, number);
-            lt_note_matmul_attribute(number);
-            assert_int_equal(lt_operation_attribute(&reader, number), assumed);
+            assert_int_equal(lt_operation_attribute(&asking, number),
+                             lt_operation_attribute(&assuming, number));
         }
     }
     for (uint32_t number = 0; number <= CUBLASLT_MATRIX_LAYOUT_BATCH_MODE; number++) {
-        int64_t assumed = lt_layout_attribute(&reader, call.a_layout, number);
-        lt_note_layout_attribute(number);
-        assert_int_equal(lt_layout_attribute(&reader, call.a_layout, number), assumed);
+        assert_int_equal(lt_layout_attribute(&asking, call.a_layout, number),
+                         lt_layout_attribute(&assuming, call.a_layout, number));
     }
     assert_int_equal(gemm.doubt, STAT_NONE);
 }
