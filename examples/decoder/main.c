@@ -124,6 +124,7 @@ static void describe_device(const struct blas *blas) {
     CHECK(cublasGetVersion(blas->handle, &cublas));
     printf("gpu: %s\ncompute_capability: %d.%d\nl2_bytes: %d\n", device.name, device.major,
            device.minor, device.l2CacheSize);
+    printf("memory_bytes: %zu\n", device.totalGlobalMem);
     printf("driver_api: %d\nruntime: %d\ncublas: %d\n", driver, runtime, cublas);
 }
 

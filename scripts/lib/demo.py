@@ -44,7 +44,7 @@ def demonstrate(runner: Runner) -> list[str]:
         return problems
     program = decoder("both", "sgemm", simulated=False, timed=True)
     timing = measure(runner, program, [NO_POLICY, FORCED], TIMED_ROUNDS)
-    print(time_table([timing], simulated=False) + "\n")
+    print(time_table([timing]) + "\n")
     return [f"timing, {variant}: {failure}" for variant, failure in timing.failures.items()]
 
 

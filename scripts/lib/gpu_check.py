@@ -3,20 +3,33 @@
 from __future__ import annotations
 
 import argparse
+import math
 import sys
 import time
 import traceback
+from contextlib import closing
 from pathlib import Path
 
 from comparison import Comparison
+from gpu_engines import build
+from gpu_measure import Bench
 from gpu_results import Results
-from gpu_steps import STEPS, Step, StepFailed, StepSkipped, build
+from gpu_steps import Step, all_steps, choose
+from gpu_tables import row_table
+from gpu_targets import Measurement
 from machine import NoDevice, describe_device, describe_software
 from programs import BUILD
-from runner import Runner, exit_on_termination
+from runner import Runner, StepFailed, StepSkipped, exit_on_termination
+from tables import align
 
 TOTAL_SECONDS = 460
 BUILD_SECONDS = 180
+
+
+def seconds(text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise ValueError(text)
+    return float(text)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -34,19 +47,40 @@ def parse_arguments() -> argparse.Namespace:
         "--rehearse", action="store_true", help="run every step on the simulator, with small sizes"
     )
     parser.add_argument(
-        "--only",
-        nargs="+",
-        choices=sorted({step.group for step in STEPS}),
-        help="run only the steps for these programs",
+        "--quick", action="store_true", help="with --rehearse: few steps, and no real programs"
     )
-    return parser.parse_args()
+    parser.add_argument(
+        "--only",
+        metavar="NAME",
+        nargs="+",
+        action="extend",
+        default=[],
+        help="run only these steps, or groups of steps",
+    )
+    parser.add_argument(
+        "--seconds",
+        metavar="N",
+        type=seconds,
+        default=TOTAL_SECONDS,
+        help="stop after this long (default: %(default)s)",
+    )
+    parser.add_argument("--list", action="store_true", help="print the steps and their groups")
+    arguments = parser.parse_args()
+    if arguments.quick and not arguments.rehearse:
+        parser.error("--quick needs --rehearse: so few steps would time nothing on a GPU")
+    steps = all_steps(simulated=arguments.rehearse)
+    for name in arguments.only:
+        if not choose(steps, [name]):
+            parser.error(f"there is no step or group '{name}'; see --list")
+    arguments.steps = choose(steps, arguments.only)
+    return arguments
 
 
 def prepare(runner: Runner, results: Results) -> bool:
     runner.say("== build")
     try:
         build(runner, *(() if runner.simulated else ("sidestream_shim", "sidestream", "decoder")))
-        results.machine = describe_device(runner) | describe_software(runner)
+        results.machine |= describe_device(runner) | describe_software(runner)
     except StepFailed as cause:
         results.errors["build"] = str(cause)
     except NoDevice as cause:
@@ -55,14 +89,25 @@ def prepare(runner: Runner, results: Results) -> bool:
     return not results.errors
 
 
-def take_step(step: Step, runner: Runner, results: Results, out: Path) -> None:
+def take_step(step: Step, bench: Bench, results: Results, out: Path) -> None:
+    runner = bench.runner
     try:
-        for result in step.action(runner):
+        if step.row:
+            step.row.engine.find()
+            if bench.quick and step.row.has_p99:
+                raise StepSkipped("a quick rehearsal leaves out the real programs")
+        if runner.seconds_left() <= step.needs_seconds:
+            raise StepSkipped(f"no time was left; run it with --only {step.name}")
+        for result in step.action(bench):
             if isinstance(result, Comparison):
                 results.comparisons.append(result)
                 runner.say(f"   {result}")
+            elif isinstance(result, Measurement):
+                results.benchmarks.append(result)
+                runner.say(row_table(result))
             else:
-                results.timings.append(result)
+                results.sweep = result
+                runner.say(f"   stage {len(result.stages)}")
             results.save(out)
     except StepSkipped as reason:
         results.skipped[step.name] = str(reason)
@@ -73,19 +118,29 @@ def take_step(step: Step, runner: Runner, results: Results, out: Path) -> None:
         results.errors[step.name] = repr(error)
 
 
-def check(runner: Runner, steps: list[Step], out: Path) -> int:
+def close_idle_workers(bench: Bench, later: list[Step]) -> None:
+    needed = {step.row.engine for step in later if step.row}
+    bench.close_workers(lambda engine: not (engine.starts_slowly and engine in needed))
+
+
+def check(
+    runner: Runner, steps: list[Step], out: Path, total_seconds: float, *, quick: bool = False
+) -> int:
     started = time.monotonic()
+    end = started + runner.allow(total_seconds)
     results = Results(runner.simulated)
     results.save(out)
-    runner.deadline = started + runner.allow(BUILD_SECONDS)
+    runner.deadline = min(started + runner.allow(BUILD_SECONDS), end)
     prepared = prepare(runner, results)
-    for step in steps if prepared else []:
-        now = time.monotonic()
-        runner.deadline = min(
-            now + runner.allow(step.budget_seconds), started + runner.allow(TOTAL_SECONDS)
-        )
-        runner.say(f"== {step.name} ({now - started:.0f} s so far)")
-        take_step(step, runner, results, out)
+    with closing(Bench(runner, results.machine, quick=quick)) as bench:
+        for index, step in enumerate(steps if prepared else []):
+            now = time.monotonic()
+            runner.deadline = min(now + runner.allow(step.budget_seconds), end)
+            runner.say(f"== {step.name} ({now - started:.0f} s so far)")
+            take_step(step, bench, results, out)
+            close_idle_workers(bench, steps[index + 1 :])
+            results.seconds[step.name] = round(time.monotonic() - now, 1)
+            results.save(out)
     results.finished = True
     results.save(out)
     runner.say(f"== done in {time.monotonic() - started:.0f} s; the files are in {out}\n")
@@ -95,13 +150,17 @@ def check(runner: Runner, steps: list[Step], out: Path) -> int:
 
 def main() -> int:
     arguments = parse_arguments()
-    steps = [step for step in STEPS if not arguments.only or step.group in arguments.only]
+    if arguments.list:
+        print(align([[step.name, " ".join(step.groups)] for step in arguments.steps]))
+        return 0
     exit_on_termination()
     try:
         arguments.out.mkdir(parents=True, exist_ok=True)
         with (arguments.out / "log.txt").open("w", encoding="utf-8") as log:
             runner = Runner(log, simulated=arguments.rehearse, folder=arguments.out)
-            return check(runner, steps, arguments.out)
+            return check(
+                runner, arguments.steps, arguments.out, arguments.seconds, quick=arguments.quick
+            )
     except OSError as error:
         print(f"gpu-check: cannot write to {arguments.out}: {error}", file=sys.stderr)
         return 2

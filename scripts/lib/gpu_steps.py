@@ -3,88 +3,94 @@
 from __future__ import annotations
 
 import json
+import math
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import programs
 from comparison import Comparison, compare, judge_activity
-from machine import package_version
+from gpu_engines import build, require_pytorch
+from gpu_measure import Bench
+from gpu_rows import Catalogue, Row
+from gpu_sweep import Sweep, sweep
+from gpu_targets import Measurement
 from programs import BRANCHES_ONLY, FORCED, NO_POLICY, PREFETCH_ONLY, Program
-from runner import Run, Runner, sum_stats
-from timing import Timing, measure
+from runner import StepFailed, require, sum_stats
 
 SHIMMED = (NO_POLICY, BRANCHES_ONLY, PREFETCH_ONLY, FORCED)
 # A scenario or a hunted program spends nearly all its time starting CUDA on the host. Each has a
 # context of its own, so the card's memory sets the most.
 RUNS_AT_ONCE = min(max(len(os.sched_getaffinity(0)), 4), 12)
-HUNT_SECONDS = 25
-
-
-class StepFailed(Exception):
-    """A step could not get as far as a result."""
-
-
-class StepSkipped(Exception):
-    """This machine lacks something that a step needs."""
+HUNT_SECONDS = 12
 
 
 @dataclass(frozen=True)
 class Step:
-    group: str
     name: str
-    budget_seconds: float
-    action: Callable[[Runner], Iterator[Comparison | Timing]]
+    groups: tuple[str, ...]  # other names by which --only picks it
+    action: Callable[[Bench], Iterator[Comparison | Measurement | Sweep]]
+    budget_seconds: float = math.inf
+    needs_seconds: float = 0  # with less left, it is skipped
+    row: Row | None = None
 
 
-def require(run: Run, what: str) -> Run:
-    if run.failure:
-        raise StepFailed(f"{what}: {run.failure}")
-    return run
+def side_by_side(comparisons: Iterable[Iterator[Comparison]]) -> Iterator[Comparison]:
+    def finish(one: Iterator[Comparison]) -> list[Comparison]:
+        return list(one)
 
-
-def build(runner: Runner, *targets: str) -> None:
-    """With no target, builds everything."""
-    command = [str(programs.ROOT / "scripts/build"), *(("--target", *targets) if targets else ())]
-    require(runner.execute(command, runner.seconds_left()), "the build failed")
-
-
-def require_pytorch() -> None:
-    for package in ("torch", "transformers"):
-        if not package_version(package):
-            raise StepSkipped(f"{package} is not installed")
-
-
-def compare_example(runner: Runner) -> Iterator[Comparison]:
-    for gemm in programs.GEMM_KINDS:
-        for mode in programs.MODES:
-            # Timed runs keep no statistics, so this is what shows that their policies act.
-            variants = SHIMMED if (gemm, mode) == ("gemmex", "graph") else (NO_POLICY, FORCED)
-            yield from compare(
-                runner, programs.decoder(mode, gemm, simulated=runner.simulated), variants
-            )
-
-
-def compare_scenarios(runner: Runner) -> Iterator[Comparison]:
-    build(runner, "scenarios")
-    listing = runner.run(Program("scenarios", (programs.SCENARIOS, "--list"), 15))
-    names = require(listing, "cannot list the scenarios").stdout.split()
-
-    def compare_one(name: str) -> list[Comparison]:
-        # Some scenarios show that the shim holds back, so only their sum must show it acting.
-        return list(compare(runner, programs.scenario(name), [FORCED], may_idle=True))
-
-    comparisons: list[Comparison] = []
     pool = ThreadPoolExecutor(RUNS_AT_ONCE)
     try:
-        for found in pool.map(compare_one, names):
-            comparisons += found
+        for found in pool.map(finish, comparisons):
             yield from found
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def compare_example(bench: Bench) -> Iterator[Comparison]:
+    runner = bench.runner
+    yield from side_by_side(
+        compare(
+            runner,
+            programs.decoder(mode, gemm, simulated=runner.simulated),
+            SHIMMED if (gemm, mode) == ("gemmex", "graph") else (NO_POLICY, FORCED),
+        )
+        for gemm in programs.GEMM_KINDS
+        for mode in programs.MODES
+    )
+
+
+def diff_example(bench: Bench) -> Iterator[Comparison]:
+    """The command hashes GEMMs with a kernel of its own, which only a GPU can run."""
+    example = programs.decoder("both", "gemmex", simulated=bench.runner.simulated)
+    command = (programs.SIDESTREAM, "diff", "--policy", str(FORCED.policy), "--", *example.command)
+    name = "sidestream diff"
+    run = bench.runner.run(Program(name, command, 3 * example.limit_seconds))
+    verdict = next(iter(run.stdout.splitlines()), "printed nothing")
+    if not run.failure and verdict.startswith("same"):
+        yield Comparison(name, FORCED.name, "same", shimmed_output=run.stdout)
+    elif verdict.startswith("different"):
+        yield Comparison(name, FORCED.name, "different", verdict, shimmed_output=run.stdout)
+    else:
+        yield Comparison(name, FORCED.name, "failed", f"{verdict} ({run.failure})")
+
+
+def compare_scenarios(bench: Bench) -> Iterator[Comparison]:
+    runner = bench.runner
+    build(runner, "scenarios")
+    listing = runner.run(Program("scenarios", (programs.SCENARIOS, "--list"), 15))
+    names = require(listing, "cannot list the scenarios").stdout.split()
+    comparisons: list[Comparison] = []
+    # Some scenarios show that the shim holds back, so only their sum must show it acting.
+    for found in side_by_side(
+        compare(runner, programs.scenario(name), [FORCED], may_idle=True) for name in names
+    ):
+        comparisons.append(found)
+        yield found
     stats = sum_stats(each.stats for each in comparisons)
     verdict, detail = judge_activity(stats, reroute=True, prefetch=True)
     if failed := sum(each.is_failure for each in comparisons):
@@ -92,7 +98,8 @@ def compare_scenarios(runner: Runner) -> Iterator[Comparison]:
     yield Comparison(f"all {len(names)} scenarios", FORCED.name, verdict, detail, stats)
 
 
-def hunt(runner: Runner) -> Iterator[Comparison]:
+def hunt(bench: Bench) -> Iterator[Comparison]:
+    runner = bench.runner
     build(runner, "interpreter")
     command = [str(programs.ROOT / "scripts/hunt"), "--no-shrink", "--out", str(runner.folder)]
     command += ["--jobs", str(RUNS_AT_ONCE), "--seconds", str(HUNT_SECONDS)]
@@ -115,31 +122,41 @@ def hunt(runner: Runner) -> Iterator[Comparison]:
     yield Comparison(f"{found['programs']} hunted programs", "random", verdict, detail, stats)
 
 
-def compare_pytorch(runner: Runner) -> Iterator[Comparison]:
+def compare_pytorch(bench: Bench) -> Iterator[Comparison]:
     require_pytorch()
-    for mode in programs.MODES:
-        yield from compare(
-            runner, programs.transformers(mode, simulated=runner.simulated), [FORCED]
-        )
+    yield from side_by_side(
+        compare(bench.runner, programs.transformers(mode), [FORCED]) for mode in programs.MODES
+    )
 
 
-def time_example(runner: Runner) -> Iterator[Timing]:
-    program = programs.decoder("both", "gemmex", simulated=runner.simulated, timed=True)
-    yield measure(runner, program, SHIMMED, rounds=2 if runner.simulated else 5)
+def measure_row(row: Row, bench: Bench) -> Iterator[Measurement]:
+    yield bench.measure(row)
 
 
-def time_pytorch(runner: Runner) -> Iterator[Timing]:
-    require_pytorch()
-    program = programs.transformers("both", simulated=runner.simulated, timed=True)
-    yield measure(runner, program, SHIMMED, rounds=1 if runner.simulated else 3)
+def row_step(row: Row) -> Step:
+    groups = ("benchmarks", row.group)
+    return Step(row.name, groups, partial(measure_row, row), needs_seconds=row.seconds, row=row)
 
 
-# The budgets add up to more than the whole, so the steps that matter most come first.
-STEPS = (
-    Step("example", "compare the example", 80, compare_example),
-    Step("pytorch", "compare PyTorch models", 130, compare_pytorch),
-    Step("scenarios", "compare the scenarios", 120, compare_scenarios),
-    Step("hunt", "hunt for races", 60, hunt),
-    Step("example", "time the example", 50, time_example),
-    Step("pytorch", "time PyTorch models", 320, time_pytorch),
-)
+def all_steps(*, simulated: bool) -> list[Step]:
+    """The budgets of the differential tests leave the first rows their time, whatever hangs."""
+    tests = ("differential",)
+    before, after = Catalogue(small=simulated).rows()
+    return [
+        Step("example", tests, compare_example, 45),
+        Step("diff", tests, diff_example, 30),
+        Step("pytorch", tests, compare_pytorch, 90),
+        Step("scenarios", tests, compare_scenarios, 110),
+        Step("hunt", tests, hunt, 45),
+        *map(row_step, before),
+        Step("sweep", (), sweep, 120, needs_seconds=25),
+        *map(row_step, after),
+    ]
+
+
+def choose(steps: Sequence[Step], names: Sequence[str]) -> list[Step]:
+    """With no names, all. A row that shows a floor brings the bandwidth's row with it."""
+    chosen = {step.name for step in steps if not names or {step.name, *step.groups} & set(names)}
+    if any(step.name in chosen and step.row and step.row.has_floor for step in steps):
+        chosen.add("bandwidth")
+    return [step for step in steps if step.name in chosen]

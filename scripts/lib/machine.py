@@ -37,6 +37,8 @@ def describe_software(runner: Runner) -> dict[str, str]:
     versions = {name: package_version(name) for name in PACKAGES}
     versions["python"] = platform.python_version()
     versions["kernel"] = platform.release()
+    prefixes = ("SIDESTREAM_POOL_", "SIDESTREAM_PREFETCH_", "CUDA_DEVICE_MAX_CONNECTIONS")
+    versions |= {name: value for name, value in os.environ.items() if name.startswith(prefixes)}
     queries = {
         "driver": ["nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader", "--id=0"],
         "commit": ["git", "-C", str(ROOT), "describe", "--always", "--dirty"],

@@ -9,6 +9,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("SIDESTREAM_BUILD_DIR") or ROOT / "build").resolve()
+SIDESTREAM = str(BUILD / "sidestream")
 DECODER = str(BUILD / "examples/decoder")
 SCENARIOS = str(BUILD / "tests/scenarios")
 INTERPRETER = str(BUILD / "tests/hunter/interpreter")
@@ -48,18 +49,14 @@ def decoder(mode: str, gemm: str, *, simulated: bool, timed: bool = False) -> Pr
         ["--size", "small", "--steps", "3"] if simulated else ["--size", "large", "--steps", "20"]
     )
     if timed:
-        command += ["--time", "2" if simulated else "200"]
+        command += ["--time", "200"]
     return Program(f"example {mode} {gemm}", tuple(command), 20, captures=mode != "eager")
 
 
-def transformers(mode: str, *, simulated: bool, timed: bool = False) -> Program:
+def transformers(mode: str) -> Program:
     """All the models share a process, because importing PyTorch takes seconds."""
     command = [sys.executable, str(ROOT / "tests/workloads/transformers_model.py")]
-    models = MODELS[:1] if timed and simulated else MODELS
-    command += ["--model", *models, "--mode", *(MODES if mode == "both" else [mode])]
-    command += ["--size", "bench" if timed and not simulated else "tiny"]
-    if timed:
-        command += ["--time", "2" if simulated else "30"]
+    command += ["--model", *MODELS, "--mode", mode]
     return Program(f"pytorch {mode}", tuple(command), 90, captures=mode != "eager")
 
 

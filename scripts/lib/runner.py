@@ -19,7 +19,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TextIO
 
-from programs import BUILD, PLAIN, ROOT, Program, Variant
+from programs import BUILD, PLAIN, ROOT, SIDESTREAM, Program, Variant
 
 LOGGED_CHARACTERS = 50_000
 SECONDS_TO_DIE = 3
@@ -28,12 +28,26 @@ LOG_LOCK = threading.Lock()
 OUT_OF_TIME = "not run: the time budget was spent"
 
 
+class StepFailed(Exception):
+    """A step could not get as far as a result."""
+
+
+class StepSkipped(Exception):
+    """This machine lacks something that a step needs, or the time for it."""
+
+
 @dataclass
 class Run:
     stdout: str = ""
     stderr: str = ""
     failure: str = ""  # empty if the command exited with 0
     stats: dict[str, int] = field(default_factory=dict)
+
+
+def require(run: Run, what: str) -> Run:
+    if run.failure:
+        raise StepFailed(f"{what}: {run.failure}")
+    return run
 
 
 def sum_stats(files: Iterable[dict[str, Any]]) -> dict[str, int]:
@@ -146,11 +160,14 @@ class Runner:
         )
         return run
 
-    def run(self, program: Program, variant: Variant = PLAIN, *, with_stats: bool = False) -> Run:
+    def command_for(self, program: Program, variant: Variant) -> list[str]:
         command = [str(ROOT / "scripts/sim")] if self.simulated else []
         if variant.policy:
-            command += [str(BUILD / "sidestream"), "run", "--policy", str(variant.policy), "--"]
-        command += program.command
+            command += [SIDESTREAM, "run", "--policy", str(variant.policy), "--"]
+        return [*command, *program.command]
+
+    def run(self, program: Program, variant: Variant = PLAIN, *, with_stats: bool = False) -> Run:
+        command = self.command_for(program, variant)
         if not with_stats:
             return self.execute(command, program.limit_seconds)
         with tempfile.TemporaryDirectory() as folder:

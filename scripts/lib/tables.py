@@ -27,12 +27,12 @@ def align(rows: Sequence[Sequence[str]]) -> str:
 def comparison_table(comparisons: Sequence[Comparison]) -> str:
     rows = [["program", "policy", "outputs", *COLUMNS]]
     for each in comparisons:
-        counts = [f"{each.stats.get(key, 0):,}" for key in COLUMNS.values()]
+        counts = [f"{each.stats.get(key, 0):,}" if each.stats else "-" for key in COLUMNS.values()]
         rows.append([each.program, each.variant, each.verdict, *counts])
     return align(rows)
 
 
-def time_cell(samples: Sequence[float], plain: Sequence[float] | None) -> str:
+def time_cell(samples: Sequence[float], plain: Sequence[float] | None = None) -> str:
     """With `plain`, the cell has the speed-up over it."""
     middle = median(samples)
     cell = f"{middle:.1f}"
@@ -45,7 +45,7 @@ def time_cell(samples: Sequence[float], plain: Sequence[float] | None) -> str:
     return cell
 
 
-def time_table(timings: Sequence[Timing], *, simulated: bool) -> str:
+def time_table(timings: Sequence[Timing]) -> str:
     cases = [case for timing in timings for case in timing.microseconds.items()]
     variants = list(dict.fromkeys(name for _, samples in cases for name in samples))
     rows = [["case", "rounds", *variants]]
@@ -53,13 +53,10 @@ def time_table(timings: Sequence[Timing], *, simulated: bool) -> str:
         plain = samples.get(PLAIN.name, [])
         rows.append([case, str(len(plain))])
         for name in variants:
-            baseline = None if simulated or name == PLAIN.name else plain
+            baseline = None if name == PLAIN.name else plain
             rows[-1].append(time_cell(samples[name], baseline) if name in samples else "-")
-    if simulated:
-        title = "SIMULATED microseconds for a step, which say nothing about a GPU:"
-    else:
-        title = (
-            "Microseconds for a step: median, half the range, and speed-up over plain\n"
-            f"(~ if the ranges overlap, or there were fewer than {ROUNDS_TO_JUDGE} rounds):"
-        )
+    title = (
+        "Microseconds for a step: median, half the range, and speed-up over plain\n"
+        f"(~ if the ranges overlap, or there were fewer than {ROUNDS_TO_JUDGE} rounds):"
+    )
     return f"{title}\n{align(rows)}"

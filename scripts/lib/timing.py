@@ -6,11 +6,13 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from comparison import first_difference
 from programs import PLAIN, Program, Variant
 from runner import Runner
 
+Turn = TypeVar("Turn")
 TIME_LINE = re.compile(r"^time_us (?P<case>.+) (?P<microseconds>[0-9.]+)\n", re.MULTILINE)
 
 
@@ -22,7 +24,7 @@ class Timing:
     failures: dict[str, str] = field(default_factory=dict)  # by variant
 
 
-def interleave(runner: Runner, variants: Sequence[Variant], rounds: int) -> Iterator[Variant]:
+def interleave(runner: Runner, variants: Sequence[Turn], rounds: int) -> Iterator[Turn]:
     """Each round starts one variant later. A round that would not fit is not begun."""
     seconds_per_round = 0.0
     for index in range(rounds):

@@ -1,7 +1,6 @@
-/* A preload that plants a difference: where the shim is loaded too, the first value that the
- * program copies from the device has its lowest bit flipped. */
+/* A preload that plants a difference: where the shim is loaded too, the first value of whatever
+ * the program copies from the device has its lowest bit flipped. */
 #include <dlfcn.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,15 +12,13 @@ typedef int copy_function(void *to, const void *from, size_t bytes, int kind, vo
 typedef int wait_function(void *stream);
 
 int cudaMemcpyAsync(void *to, const void *from, size_t bytes, int kind, void *stream) {
-    static bool flipped;
     copy_function *copy = (copy_function *)dlsym(RTLD_NEXT, "cudaMemcpyAsync");
     wait_function *wait = (wait_function *)dlsym(RTLD_NEXT, "cudaStreamSynchronize");
     const char *preloads = getenv("LD_PRELOAD");
     int status = copy(to, from, bytes, kind, stream);
-    if (kind == DEVICE_TO_HOST && !flipped && preloads && strstr(preloads, "libsidestream")) {
+    if (kind == DEVICE_TO_HOST && preloads && strstr(preloads, "libsidestream")) {
         wait(stream);
         *(unsigned char *)to ^= 1;
-        flipped = true;
     }
     return status;
 }

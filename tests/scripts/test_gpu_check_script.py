@@ -5,6 +5,8 @@ import re
 from importlib.util import find_spec
 
 import pytest
+from gpu_engines import NATIVE, PYTORCH
+from gpu_steps import all_steps
 
 
 @pytest.fixture
@@ -29,7 +31,7 @@ def test_without_a_gpu_it_says_so(gpu_check):
 
 
 def test_the_rehearsal_takes_every_step(gpu_check):
-    result, record = gpu_check("--rehearse")
+    result, record = gpu_check("--rehearse", "--quick")
     assert result.returncode == 0, result.stdout
     assert record["passed"] and record["simulated"]
     assert {"gpu", "driver_api", "cublas"} <= record["machine"].keys()
@@ -38,29 +40,41 @@ def test_the_rehearsal_takes_every_step(gpu_check):
     assert sum(name.startswith("example ") for name in passed) == 8
     assert any(re.fullmatch(r"all \d+ scenarios", name) for name in passed)
     assert any(re.fullmatch(r"\d+ hunted programs", name) for name in passed)
-    cases = {
-        case: samples
-        for each in record["timings"]
-        for case, samples in each["microseconds"].items()
-    }
-    assert [len(samples) for samples in cases["layers graph gemmex"].values()] == [2] * 5
-    if find_spec("torch"):
-        assert {"pytorch eager", "pytorch graph"} <= passed
-        assert len(cases["llama graph"]) == len(cases["llama eager"]) == 5
-    else:
-        assert "torch is not installed" in record["skipped"].values()
+    assert "sidestream diff" in passed
+    assert {"pytorch eager", "pytorch graph"} <= passed or not find_spec("torch")
 
+    rows = {each["row"]: each for each in record["benchmarks"]}
+    steps = {step.name: step.row for step in all_steps(simulated=True) if step.row}
+    assert rows.keys() | record["skipped"].keys() >= steps.keys()
+    engines = {NATIVE, *([PYTORCH] if find_spec("torch") else [])}
+    assert rows.keys() == {name for name, row in steps.items() if row.engine in engines}
+    for name, row in rows.items():
+        wanted = {arm.name: arm for arm in steps[name].arms if not arm.optional}
+        assert wanted.keys() <= row["arms"].keys() and not row["left_out"], name
+        for arm, series in row["arms"].items():
+            assert len(series["microseconds"]) == 2 and series["speed_up"] is None
+            assert series["same_bits"] or arm == "plain" or not wanted[arm].exact
+            assert bool(series["stats"]) <= (arm in ("no policy", "both forced", "hints"))
+        assert row["judgements"] == [] and row["floor_microseconds"] is None
+    assert len(rows["fused-1b"]["arms"]["by hand"]["tried"]) == 16
+    assert rows["fused-1b"]["arms"]["both forced"]["timed_stats"]["prefetches"] > 0
+    assert rows["experts-eager"]["arms"]["both forced"]["timed_stats"]["gemms_rerouted"] > 0
+
+    assert record["sweep"]["finished"] and record["sweep"]["best"] is None
+    assert not re.search(r"\b(met|missed)\b", result.stdout)
     assert "SIMULATED" in result.stdout
-    assert not re.search(r"\d\.\d\dx", result.stdout)
+    assert not re.search(r"\d\.\d+x", result.stdout)
 
 
 def test_one_flipped_bit_fails_comparisons_and_times_alike(gpu_check, flip_a_bit):
-    result, record = gpu_check("--rehearse", "--only", "example", LD_PRELOAD=flip_a_bit)
+    only = ["--only", "example", "diff", "experts-graph"]
+    result, record = gpu_check("--rehearse", "--quick", *only, LD_PRELOAD=flip_a_bit)
     assert result.returncode == 1
     assert {each["verdict"] for each in record["comparisons"]} == {"different"}
-    (timing,) = record["timings"]
-    assert len(timing["failures"]) == 4
-    assert {name for samples in timing["microseconds"].values() for name in samples} == {"plain"}
+    row = record["benchmarks"][-1]
+    assert row["failures"].keys() == {"no policy", "both forced"}
+    assert all("DIFFERENT bits" in cause for cause in row["failures"].values())
+    assert row["arms"].keys() == {"plain", "16-stream pool", "grouped GEMM"}
 
 
 def test_one_flipped_bit_fails_the_hunt_and_leaves_its_program(script, tmp_path, flip_a_bit):
@@ -79,3 +93,32 @@ def test_a_shim_that_does_nothing_is_no_pass(gpu_check, step):
     result, record = gpu_check("--rehearse", "--only", step, SIDESTREAM="off")
     assert result.returncode == 1
     assert record["comparisons"][-1]["detail"] == "the shim rerouted nothing"
+
+
+def test_a_benchmark_with_a_shim_that_does_nothing_is_no_pass(gpu_check):
+    result, _ = gpu_check("--rehearse", "--quick", "--only", "fused-1b", SIDESTREAM="off")
+    assert result.returncode == 1
+    assert "fused-1b, no policy: the shim was not at work" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("--only=zebra", "no step or group 'zebra'"),
+        ("--quick", "needs --rehearse"),
+        ("--seconds=0", "invalid seconds"),
+        ("--seconds=nan", "invalid seconds"),
+    ],
+)
+def test_bad_usage(script, arguments, cause):
+    done = script("gpu-check", arguments)
+    assert done.returncode == 2 and cause in done.stderr
+
+
+def test_only_picks_rows_and_groups_and_brings_the_bandwidth_for_a_floor(script):
+    def chosen(*names):
+        listing = script("gpu-check", "--list", "--only", *names).stdout
+        return [line.split()[0] for line in listing.splitlines()]
+
+    assert chosen("experts", "hunt") == ["hunt", "bandwidth", "experts-graph", "experts-eager"]
+    assert chosen("vllm-8", "sweep") == ["sweep", "vllm-8"]

@@ -39,22 +39,24 @@ def test_nothing_starts_after_the_deadline(runner):
 
 
 def test_a_hung_or_broken_step_costs_the_others_nothing(runner, tmp_path, monkeypatch):
-    def hang(runner):
+    def hang(bench):
         yield from compare(runner, shell("sleep 60"), [FORCED])
 
-    def crash(runner):
+    def crash(bench):
         raise KeyError("typo")
 
-    def succeed(runner):
+    def succeed(bench):
         assert not runner.execute(["true"], 10).failure
         yield Comparison("last", "any", "same")
 
     monkeypatch.setattr(gpu_check, "prepare", lambda *_: True)
-    steps = [Step("", "hang", 0.2, hang), Step("", "crash", 5, crash), Step("", "last", 5, succeed)]
-    assert gpu_check.check(runner, steps, tmp_path) == 1
+    steps = [Step("hang", (), hang, 0.2), Step("crash", (), crash), Step("last", (), succeed)]
+    steps.append(Step("long", (), succeed, needs_seconds=1000))
+    assert gpu_check.check(runner, steps, tmp_path, 100) == 1
     record = json.loads((tmp_path / "results.json").read_text())
     assert [each["verdict"] for each in record["comparisons"]] == ["failed", "same"]
     assert record["errors"] == {"crash": "KeyError('typo')"}
+    assert record["skipped"] == {"long": "no time was left; run it with --only long"}
 
 
 @pytest.mark.parametrize(
@@ -85,9 +87,8 @@ def test_timed_runs_keep_no_statistics(runner, monkeypatch, tmp_path):
     assert timing.microseconds == {"a b": {PLAIN.name: [2.5, 2.5], FORCED.name: [2.5, 2.5]}}
 
 
-def test_ratios_show_on_a_gpu_only_and_mark_noise():
+def test_the_demos_ratios_mark_noise():
     samples = {"plain": [99, 100, 101], "clear": [79, 80, 83], "noisy": [90, 98, 104], "once": [50]}
     timings = [Timing("program", {"case": samples})]
-    row = time_table(timings, simulated=False).splitlines()[-1]
+    row = time_table(timings).splitlines()[-1]
     assert row == "case  3       100.0 +-1.0%  80.0 +-2.5% 1.25x  98.0 +-7.1% ~1.02x  50.0 ~2.00x"
-    assert "x" not in time_table(timings, simulated=True)

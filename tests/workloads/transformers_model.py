@@ -5,77 +5,56 @@ An ordinary PyTorch program: it needs a CUDA device and nothing from the network
 
 import argparse
 import hashlib
-import statistics
 from collections.abc import Callable
 
 import torch
 import transformers
 
 WARM_UP_STEPS = 2
-SETTLING_REPLAYS = 100  # enough for whatever tunes itself
 STEPS = 3
 
-DECODER_SHAPES = {
-    "tiny": {
-        "hidden_size": 256,
-        "intermediate_size": 512,
-        "num_hidden_layers": 2,
-        "num_attention_heads": 4,
-        "num_key_value_heads": 2,
-        "vocab_size": 384,
-    },
-    "bench": {
-        "hidden_size": 2048,
-        "intermediate_size": 8192,
-        "num_hidden_layers": 16,
-        "num_attention_heads": 32,
-        "num_key_value_heads": 8,
-        "vocab_size": 128256,
-    },
+DECODER_SHAPE = {
+    "hidden_size": 256,
+    "intermediate_size": 512,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "vocab_size": 384,
 }
-# The defaults are BERT-base and GPT-2 small.
-BERT_SHAPES = {
-    "tiny": {
-        "hidden_size": 128,
-        "intermediate_size": 256,
-        "num_hidden_layers": 2,
-        "num_attention_heads": 4,
-        "vocab_size": 384,
-    },
-    "bench": {},
+BERT_SHAPE = {
+    "hidden_size": 128,
+    "intermediate_size": 256,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "vocab_size": 384,
 }
-GPT2_SHAPES = {
-    "tiny": {
-        "n_embd": 128,
-        "n_layer": 2,
-        "n_head": 4,
-        "vocab_size": 384,
-        "bos_token_id": 0,
-        "eos_token_id": 0,
-    },
-    "bench": {},
+GPT2_SHAPE = {
+    "n_embd": 128,
+    "n_layer": 2,
+    "n_head": 4,
+    "vocab_size": 384,
+    "bos_token_id": 0,
+    "eos_token_id": 0,
 }
 
-# The configuration class, the model class, their shapes, and the tokens in a step.
+# The configuration class, the model class, their shape, and the tokens in a step.
 MODELS = {
-    "llama": ("LlamaConfig", "LlamaForCausalLM", DECODER_SHAPES, 1),
-    "qwen2": ("Qwen2Config", "Qwen2ForCausalLM", DECODER_SHAPES, 1),
-    "bert": ("BertConfig", "BertModel", BERT_SHAPES, 32),
-    "gpt2": ("GPT2Config", "GPT2LMHeadModel", GPT2_SHAPES, 1),
+    "llama": ("LlamaConfig", "LlamaForCausalLM", DECODER_SHAPE, 1),
+    "qwen2": ("Qwen2Config", "Qwen2ForCausalLM", DECODER_SHAPE, 1),
+    "bert": ("BertConfig", "BertModel", BERT_SHAPE, 32),
+    "gpt2": ("GPT2Config", "GPT2LMHeadModel", GPT2_SHAPE, 1),
 }
 
 Step = Callable[[], torch.Tensor]
 
 
-def build(name: str, size: str) -> torch.nn.Module:
-    config_class, model_class, shapes, _ = MODELS[name]
+def build(name: str) -> torch.nn.Module:
+    config_class, model_class, shape, _ = MODELS[name]
     config = getattr(transformers, config_class)(
-        **shapes[size], attn_implementation="eager", use_cache=False
+        **shape, attn_implementation="eager", use_cache=False
     )
     torch.manual_seed(0)
-    # A billion random weights take a while on the CPU.
-    with torch.device("cuda" if size == "bench" else "cpu"):
-        model = getattr(transformers, model_class)(config)
+    model = getattr(transformers, model_class)(config)
     return model.to(torch.bfloat16).cuda().eval()
 
 
@@ -98,19 +77,9 @@ def captured(step: Step) -> Step:
     return replay
 
 
-def median_microseconds(step: Step, count: int) -> float:
-    events = [torch.cuda.Event(enable_timing=True) for _ in range(count + 1)]
-    events[0].record()
-    for event in events[1:]:
-        step()
-        event.record()
-    torch.cuda.synchronize()
-    return statistics.median(1000 * events[i].elapsed_time(events[i + 1]) for i in range(count))
-
-
 @torch.no_grad()
-def run(name: str, mode: str, size: str, timed_steps: int) -> None:
-    model = build(name, size)
+def run(name: str, mode: str) -> None:
+    model = build(name)
     length = MODELS[name][-1]
     generator = torch.Generator().manual_seed(1)
     prompts = torch.randint(model.config.vocab_size, (STEPS, 1, length), generator=generator)
@@ -128,23 +97,16 @@ def run(name: str, mode: str, size: str, timed_steps: int) -> None:
         tokens.copy_(prompt)
         digest.update(bytes(step().cpu().view(torch.uint8).flatten().tolist()))
     print(f"sha256 {name} {mode} {digest.hexdigest()}")
-    if timed_steps:
-        for _ in range(min(SETTLING_REPLAYS, 4 * timed_steps) if mode == "graph" else 0):
-            step()
-        torch.cuda.synchronize()
-        print(f"time_us {name} {mode} {median_microseconds(step, timed_steps):.1f}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", choices=MODELS, nargs="+", action="extend", required=True)
     parser.add_argument("--mode", choices=["eager", "graph"], nargs="+", action="extend")
-    parser.add_argument("--size", choices=["tiny", "bench"], default="tiny")
-    parser.add_argument("--time", type=int, default=0, metavar="N", help="also time N steps")
     options = parser.parse_args()
     for name in options.model:
         for mode in options.mode or ["eager"]:
-            run(name, mode, options.size, options.time)
+            run(name, mode)
 
 
 if __name__ == "__main__":

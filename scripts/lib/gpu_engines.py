@@ -1,0 +1,125 @@
+"""Finds or builds the program that serves each kind of benchmark."""
+
+from __future__ import annotations
+
+import shutil
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from machine import package_version
+from programs import BUILD, ROOT, Program
+from runner import Runner, StepSkipped, require
+
+BENCHMARKS = ROOT / "benchmarks"
+INSTALLED = ROOT / ".programs"  # by scripts/test --all
+
+# No telemetry, no downloads, and no address but the loopback's.
+OFFLINE = (
+    "DO_NOT_TRACK=1",
+    "FLASHINFER_NO_DOWNLOAD=1",
+    "GLOO_SOCKET_IFNAME=lo",
+    "HF_HUB_DISABLE_TELEMETRY=1",
+    "HF_HUB_OFFLINE=1",
+    "NCCL_SOCKET_IFNAME=lo",
+    "VLLM_HOST_IP=127.0.0.1",
+    "VLLM_LOOPBACK_IP=127.0.0.1",
+    "VLLM_NO_USAGE_STATS=1",
+)
+
+LLAMA_1B = "layers=16 hidden=2048 feed_forward=8192 heads=32 kv_heads=8 vocabulary=128256"
+SMALL_LLAMA = "layers=2 hidden=256 feed_forward=512 heads=4 kv_heads=2 vocabulary=384"
+
+
+@dataclass(frozen=True)
+class Engine:
+    name: str
+    find: Callable[[], object]  # raises StepSkipped if this machine lacks it
+    prepare: Callable[[Runner, Path], Program]  # takes a folder that lasts as long as the check
+    starts_slowly: bool = False  # so its processes serve one row after another
+    compiles: bool = False  # so plain goes first, and the others take the same kernels from it
+
+
+def build(runner: Runner, *targets: str) -> None:
+    """With no target, builds everything."""
+    command = [str(ROOT / "scripts/build"), *(("--target", *targets) if targets else ())]
+    run = runner.execute(command, runner.seconds_left())
+    if run.failure and "[-Werror" in run.stderr and not runner.simulated:
+        # Time on a GPU is too short to spend on another compiler's warnings.
+        runner.say("   this compiler warns (see log.txt); building again with warnings off")
+        runner.execute(["cmake", "-DCMAKE_C_FLAGS=-w", "-DCMAKE_CXX_FLAGS=-w", str(BUILD)], 60)
+        run = runner.execute(command, runner.seconds_left())
+    require(run, "the build failed")
+
+
+def require_pytorch() -> None:
+    for package in ("torch", "transformers"):
+        if not package_version(package):
+            raise StepSkipped(f"{package} is not installed")
+
+
+def python_with(package: str) -> str:
+    own = INSTALLED / package / "bin/python"
+    if package_version(package):
+        return sys.executable
+    if own.exists():
+        return str(own)
+    raise StepSkipped(f"{package} is not installed, for this Python or in .programs/")
+
+
+def prepare_native(runner: Runner, _folder: Path) -> Program:
+    build(runner, "native_worker")
+    return Program("native", (str(BUILD / "benchmarks/native_worker"),), 40)
+
+
+def prepare_pytorch(_runner: Runner, _folder: Path) -> Program:
+    script = BENCHMARKS / "pytorch_worker.py"
+    return Program("pytorch", ("env", *OFFLINE, sys.executable, str(script)), 90)
+
+
+def prepare_vllm(runner: Runner, folder: Path) -> Program:
+    caches = ("FLASHINFER_WORKSPACE_BASE", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR")
+    settings = [f"{name}={folder / name}" for name in (*caches, "VLLM_CACHE_ROOT")]
+    settings += [
+        "VLLM_ENABLE_V1_MULTIPROCESSING=0",  # so that every run forms the same batches
+        "VLLM_USE_FLASHINFER_SAMPLER=0",  # which would be built with nvcc first
+    ]
+    if runner.simulated:
+        settings += [
+            "VLLM_USE_V2_MODEL_RUNNER=0",  # the newer one counts tokens in a kernel
+            f"TRITON_LIBCUDA_PATH={BUILD / 'sim'}",
+            "TORCHINDUCTOR_COMPILE_THREADS=1",
+        ]
+    script = BENCHMARKS / "vllm_worker.py"
+    return Program("vllm", ("env", *OFFLINE, *settings, python_with("vllm"), str(script)), 300)
+
+
+def find_llama_cpp() -> Path:
+    """The folder that holds its include/ and lib/."""
+    on_path = shutil.which("llama-bench")
+    prefixes = [*([Path(on_path).resolve().parents[1]] if on_path else []), INSTALLED / "llama-cpp"]
+    for prefix in prefixes:
+        if (prefix / "include/llama.h").exists():
+            return prefix.resolve()
+    raise StepSkipped("llama.cpp is not installed with llama.h, on PATH or in .programs/")
+
+
+def prepare_llama_cpp(runner: Runner, folder: Path) -> Program:
+    prefix, worker, model = find_llama_cpp(), folder / "llama_cpp_worker", folder / "model.gguf"
+    shape = (SMALL_LLAMA if runner.simulated else LLAMA_1B).split()
+    write = [python_with("gguf"), str(ROOT / "tests/workloads/write_gguf.py"), str(model)]
+    write += ["--type=Q8_0", *(f"--{word}" for word in shape)]
+    require(runner.execute(write, 60), "cannot write a model")
+    sources = [BENCHMARKS / "llama_cpp_worker.cpp", BENCHMARKS / "native/protocol.cpp"]
+    command = ["c++", "-std=c++17", "-O1", f"-I{ROOT}", f"-I{prefix}/include", *map(str, sources)]
+    command += [f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib,--allow-shlib-undefined"]
+    command += ["-lllama", "-lggml", "-o", str(worker)]
+    require(runner.execute(command, 60), "cannot compile against llama.cpp")
+    return Program("llama.cpp", (str(worker), str(model)), 90)
+
+
+NATIVE = Engine("native", lambda: None, prepare_native)
+PYTORCH = Engine("pytorch", require_pytorch, prepare_pytorch, starts_slowly=True)
+VLLM = Engine("vllm", lambda: python_with("vllm"), prepare_vllm, starts_slowly=True, compiles=True)
+LLAMA_CPP = Engine("llama.cpp", find_llama_cpp, prepare_llama_cpp, starts_slowly=True)
