@@ -1,8 +1,9 @@
 #include "cli/scratch.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -10,25 +11,32 @@
 #include "cli/command.h"
 #include "cli/paths.h"
 
+enum {
+    OPEN_FOLDERS = 4
+};
+
 static bool complain_of_temporary_folder(const char *action) {
     return complain("cannot %s in %s: %s; set TMPDIR to use another folder", action,
                     temporary_folder(), strerror(errno));
 }
 
 bool scratch_create(struct scratch *scratch) {
-    return path_format(scratch->folder, "%s/sidestream-diff-XXXXXX", temporary_folder()) &&
-           (mkdtemp(scratch->folder) || complain_of_temporary_folder("make a folder"));
+    bool made = path_format(scratch->folder, "%s/sidestream-XXXXXX", temporary_folder()) &&
+                (mkdtemp(scratch->folder) || complain_of_temporary_folder("make a folder"));
+    if (!made) {
+        scratch->folder[0] = '\0';
+    }
+    return made;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {
+    (void)status, (void)kind, (void)place;
+    return remove(path);
 }
 
 void scratch_remove(const struct scratch *scratch) {
-    DIR *folder = opendir(scratch->folder);
-    if (folder) {
-        for (const struct dirent *entry; (entry = readdir(folder));) {
-            unlinkat(dirfd(folder), entry->d_name, 0);
-        }
-        closedir(folder);
-    }
-    if (rmdir(scratch->folder) != 0) {
+    if (scratch->folder[0] &&
+        nftw(scratch->folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS) != 0) {
         complain("cannot remove %s: %s", scratch->folder, strerror(errno));
     }
 }

@@ -12,7 +12,7 @@ struct scratch {
 
 /* Everything here complains on failure. */
 bool scratch_create(struct scratch *scratch);
-void scratch_remove(const struct scratch *scratch);
+void scratch_remove(const struct scratch *scratch); /* if it was made, with all that is in it */
 
 /* A descriptor for reading and writing, or -1. */
 int scratch_open_file(const struct scratch *scratch);

@@ -3,14 +3,15 @@
 #define SIDESTREAM_CLI_SIGNALS_H
 
 #include <stdbool.h>
-#include <sys/types.h>
 
 void signals_defer(void);
 
-/* Passes deferred signals on to this child; 0 for none. */
-void signals_forward_to(pid_t child);
-
+/* Whether one has come, and whether a second has. */
 bool signals_interrupted(void);
+bool signals_insisted(void);
+
+/* In a child, ahead of an exec: no signal is put off any more. */
+void signals_restore_defaults(void);
 
 /* Dies of the deferred signal, if one came. */
 void signals_deliver(void);

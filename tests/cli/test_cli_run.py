@@ -79,3 +79,11 @@ def test_a_program_that_cannot_start(sidestream, program, status):
     result = sidestream("run", "--", program)
     assert result.returncode == status
     assert f"cannot run {program}: " in result.stderr
+
+
+@pytest.mark.parametrize("name", ["bin2", "with space"])
+def test_lib_path_can_be_preloaded(sidestream, name):
+    sidestream.move_to(name)
+    (path,) = sidestream("--lib-path").stdout.splitlines()
+    assert " " not in path
+    assert sidestream.library.samefile(path)

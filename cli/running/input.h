@@ -1,7 +1,7 @@
 /* Gives several runs the same standard input. A file is rewound. A pipe is recorded only as far as
  * the runs take it, so one that never ends holds up no program that does not read it. */
-#ifndef SIDESTREAM_CLI_INPUT_H
-#define SIDESTREAM_CLI_INPUT_H
+#ifndef SIDESTREAM_CLI_RUNNING_INPUT_H
+#define SIDESTREAM_CLI_RUNNING_INPUT_H
 
 #include <poll.h>
 #include <sys/types.h>
