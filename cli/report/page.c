@@ -173,10 +173,13 @@ static struct words name_kind(const json_t *kind, size_t index) {
     return words;
 }
 
+static const char *simulated_mark(const json_t *guard) {
+    return flag_at(guard, "simulated") ? " (simulated)" : "";
+}
+
 static struct words time_text(const json_t *guard, const json_t *arm, const char *key) {
     struct words words;
-    snprintf(words.text, WORDS_SIZE, "%.1f us%s", number_at(arm, key),
-             flag_at(guard, "simulated") ? " (simulated)" : "");
+    snprintf(words.text, WORDS_SIZE, "%.1f us%s", number_at(arm, key), simulated_mark(guard));
     return words;
 }
 
@@ -184,7 +187,8 @@ static void add_guard_rows(json_t *rows, const char *name, const json_t *guard) 
     FOR_EACH(arm, field(guard, "arms")) {
         char verdict[64] = "no clear gain";
         if (number_at(arm, "gain") > 0) {
-            snprintf(verdict, sizeof verdict, "%.1f%% less%s", 100 * number_at(arm, "gain"),
+            snprintf(verdict, sizeof verdict, "%.1f%% less%s%s", 100 * number_at(arm, "gain"),
+                     simulated_mark(guard),
                      text_is(guard, "chosen", text_at(arm, "arm")) ? ", kept" : "");
         }
         ADD_ROW(rows, name, pid_text(guard).text, text_at(arm, "arm"),
@@ -240,6 +244,10 @@ static void show_layers(const struct page *page, const json_t *kinds) {
             snprintf(heading, sizeof heading, "Steps of %s", name_kind(kind, kind_index).text);
         }
         page->style->heading(page->out, heading);
+        if (json_array_size(field(kind, "guards")) > 0) {
+            say(page, false, "This has all that was tried. The guard's verdict: %s.",
+                verdict_of(kind));
+        }
         page->style->layer(page->out, field(layer, "steps"));
     }
 }
@@ -254,9 +262,6 @@ void page_write(const struct page_style *style, FILE *out, const json_t *report,
     show_setting(&page, report);
     show_totals(&page, field(report, "totals"));
     show_processes(&page, processes);
-    show_shapes(&page, field(report, "shapes"));
-    show_reasons(&page, "Why GEMMs stayed inline", "GEMMs", field(report, "inline"));
-    show_reasons(&page, "Why graphs have no twin", "graphs", field(report, "graphs_left_plain"));
     show_kinds(&page, field(report, "kinds"));
     bool is_cut = false;
     FOR_EACH(process, processes) {
@@ -267,5 +272,8 @@ void page_write(const struct page_style *style, FILE *out, const json_t *report,
             RECORD_KINDS);
     }
     show_layers(&page, field(report, "kinds"));
+    show_shapes(&page, field(report, "shapes"));
+    show_reasons(&page, "Why GEMMs stayed inline", "GEMMs", field(report, "inline"));
+    show_reasons(&page, "Why graphs have no twin", "graphs", field(report, "graphs_left_plain"));
     style->end(out);
 }

@@ -48,11 +48,11 @@ static int larger(int a, int b) {
 }
 
 static struct box box_of(const json_t *step) {
-    struct box box = {.class = "work", .track = TRACK_HOME, .detail = {"other"}};
+    struct box box = {.class = "work", .track = TRACK_HOME};
     if (text_is(step, "step", "prefetch")) {
-        box = (struct box){"prefetch",  words_for_bytes(number_at(step, "bytes")),
-                           {"into L2"}, TRACK_PREFETCH,
-                           0,           0};
+        box = (struct box){
+            "prefetch", {"prefetch"}, words_for_bytes(number_at(step, "bytes")), TRACK_PREFETCH, 0,
+            0};
     } else if (text_is(step, "step", "gemm")) {
         const json_t *lane = field(step, "lane");
         box.class = json_is_integer(lane) ? "moved" : "gemm";
@@ -69,7 +69,7 @@ static struct box box_of(const json_t *step) {
 
 static int width_of(const struct box *box) {
     int letters = larger((int)strlen(box->name.text), (int)strlen(box->detail.text));
-    return larger(LEAST_BOX_WIDTH, LETTER_WIDTH * letters + SPACE);
+    return larger(LEAST_BOX_WIDTH, LETTER_WIDTH * letters + 2 * SPACE);
 }
 
 static uint32_t tracks_awaited(const struct band *band, const json_t *step, int track) {

@@ -46,7 +46,7 @@ static enum reading read_record(const char *path, struct record *record) {
 static json_t *read_stats(const char *record_path) {
     const char *suffix = strrchr(record_path, '.');
     char path[PATH_MAX];
-    if (!path_format(path, "%.*s.json", (int)(suffix ? suffix - record_path : PATH_MAX),
+    if (!path_format(path, "%.*s" COUNTERS_SUFFIX, (int)(suffix ? suffix - record_path : PATH_MAX),
                      record_path)) {
         return NULL;
     }

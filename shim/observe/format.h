@@ -8,6 +8,7 @@
 
 #define RECORD_MAGIC "sidestream rec\n"
 #define RECORD_SUFFIX ".record"
+#define COUNTERS_SUFFIX ".json"    /* of the statistics, which lie beside it */
 #define SIMULATED_GPU "Simulated " /* starts the name of the simulator's GPU */
 
 enum {

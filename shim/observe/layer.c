@@ -5,7 +5,7 @@
 /* Lanes are left out, since each layer may take others. */
 static bool are_alike(const struct record_step *a, const struct record_step *b) {
     return a->kind == b->kind && a->shape == b->shape && a->outcome == b->outcome &&
-           (a->kind != STEP_WORK || a->amount == b->amount);
+           a->amount == b->amount;
 }
 
 static bool is_change(const struct record_step *step) {

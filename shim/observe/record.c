@@ -102,7 +102,7 @@ void record_device(int32_t device) {
         process->gpu[0] = '\0';
     }
     /* The simulator can be linked in, too, with no scripts/sim to say so. */
-    if (strstr(process->gpu, SIMULATED_GPU) == process->gpu) {
+    if (!process->simulated && strstr(process->gpu, SIMULATED_GPU) == process->gpu) {
         process->simulated = true;
     }
     if (get_version != NULL && get_version(&version) == CUDA_SUCCESS) {

@@ -18,7 +18,8 @@ enum {
     MOST_HOMES = 256,
     MOST_DEVICES = 16,
     LANES = PREFETCH_LANE + 1,
-    FIRST_HOME_TRACK = 1 << 23,
+    GUARD_TRACK = 1 << 23,
+    FIRST_HOME_TRACK,
     FIRST_LANE_TRACK = FIRST_HOME_TRACK + MOST_HOMES + 1,
 };
 
@@ -69,6 +70,15 @@ uint32_t timeline_home(uintptr_t stream) {
         name_home(home_count++, stream, thread);
     }
     return FIRST_HOME_TRACK + index;
+}
+
+uint32_t timeline_guard(void) {
+    static bool is_named;
+    if (!is_named) {
+        name_track(GUARD_TRACK, "guard");
+        is_named = true;
+    }
+    return GUARD_TRACK;
 }
 
 uint32_t timeline_lane(int32_t device, uint32_t lane, bool of_plan) {

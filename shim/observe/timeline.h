@@ -18,6 +18,8 @@ enum {
 /* The calling thread's track for that stream. Zero stands for any. */
 uint32_t timeline_home(uintptr_t stream);
 
+uint32_t timeline_guard(void);
+
 /* `lane` may be PREFETCH_LANE. A plan's lanes are a twin's branches, and not the pool's streams. */
 uint32_t timeline_lane(int32_t device, uint32_t lane, bool of_plan);
 

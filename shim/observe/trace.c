@@ -230,7 +230,7 @@ void trace_trial(bool is_loop, uint32_t baseline, uint32_t chosen,
                                1e3 * arms[arm].microseconds, 1e3 * arms[arm].baseline_microseconds);
         }
     }
-    struct moment start = {timeline_home(0), now()};
+    struct moment start = {timeline_guard(), now()};
     timeline_slice(start, start.time + MOMENT_LENGTH, "guard", name.text, members);
     trace_file_end();
 }

@@ -1,9 +1,12 @@
 #include "shim/process/stale_files.h"
 
+#include "shim/observe/format.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +18,7 @@
 enum {
     STALE_AFTER_SECONDS = 24 * 60 * 60,
     MOST_KEPT = 128,
+    NANOSECONDS = 1000000000,
 };
 
 struct dead_file {
@@ -36,30 +40,55 @@ static struct dead_file keep_if_newer(struct dead_file kept[MOST_KEPT], struct d
     return older;
 }
 
-void stale_files_remove(int folder, const char *suffix) {
+/* Stores to a mapping may not change a file's time, so a server that was killed just now can look
+ * days old. Its age therefore counts from when it is first found dead, and the file is made
+ * writable to say so. */
+static bool find_age(int folder, const char *name, struct dead_file *file) {
+    struct stat status;
+    if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0) {
+        return false;
+    }
+    if ((status.st_mode & S_IWUSR) == 0) {
+        fchmodat(folder, name, S_IRUSR | S_IWUSR, 0);
+        utimensat(folder, name, NULL, AT_SYMLINK_NOFOLLOW);
+        clock_gettime(CLOCK_REALTIME, &status.st_mtim);
+    }
+    file->changed_ns = status.st_mtim.tv_sec * NANOSECONDS + status.st_mtim.tv_nsec;
+    return true;
+}
+
+/* The record first, since a reader that has found it expects the counters. */
+static void remove_files(int folder, pid_t pid) {
+    static const char *const suffixes[] = {RECORD_SUFFIX, COUNTERS_SUFFIX};
+    for (size_t i = 0; i < sizeof suffixes / sizeof *suffixes; i++) {
+        char name[64];
+        snprintf(name, sizeof name, "%d%s", pid, suffixes[i]);
+        unlinkat(folder, name, 0);
+    }
+}
+
+void stale_files_remove(int folder) {
     int own = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     DIR *listing = own >= 0 ? fdopendir(own) : NULL;
     if (listing == NULL) {
-        close(own);
+        if (own >= 0) {
+            close(own);
+        }
         return;
     }
     struct dead_file kept[MOST_KEPT] = {0};
     for (const struct dirent *entry; (entry = readdir(listing)) != NULL;) {
-        char *rest = NULL;
-        struct dead_file file = {.pid = (pid_t)strtol(entry->d_name, &rest, 10)};
-        struct stat status;
-        if (file.pid <= 0 || strcmp(rest, suffix) != 0 || kill(file.pid, 0) == 0 ||
-            errno != ESRCH || fstatat(folder, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0) {
+        char *suffix = NULL;
+        struct dead_file file = {.pid = (pid_t)strtol(entry->d_name, &suffix, 10)};
+        if (file.pid <= 0 || strcmp(suffix, COUNTERS_SUFFIX) != 0 || kill(file.pid, 0) == 0 ||
+            errno != ESRCH || !find_age(folder, entry->d_name, &file)) {
             continue;
         }
-        file.changed_ns = status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec;
-        if (time(NULL) - status.st_mtime <= STALE_AFTER_SECONDS) {
+        if (time(NULL) - file.changed_ns / NANOSECONDS <= STALE_AFTER_SECONDS) {
             file = keep_if_newer(kept, file);
         }
         if (file.pid != 0) {
-            char name[64];
-            snprintf(name, sizeof name, "%d%s", file.pid, suffix);
-            unlinkat(folder, name, 0);
+            remove_files(folder, file.pid);
         }
     }
     closedir(listing);

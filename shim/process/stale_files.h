@@ -2,8 +2,7 @@
 #ifndef SIDESTREAM_PROCESS_STALE_FILES_H
 #define SIDESTREAM_PROCESS_STALE_FILES_H
 
-/* Removes dead processes' files with that suffix: those over a day old, and all but the newest 128.
- */
-void stale_files_remove(int folder, const char *suffix);
+/* Removes the files of processes that have been dead for a day, and of all but the latest 128. */
+void stale_files_remove(int folder);
 
 #endif

@@ -1,5 +1,6 @@
 #include "shim/process/stats_files.h"
 
+#include "shim/observe/format.h"
 #include "shim/process/descriptor.h"
 #include "shim/process/file_name.h"
 #include "shim/process/log.h"
@@ -87,8 +88,8 @@ void *stats_files_map(const char *suffix, const void *content, size_t length) {
     snprintf(name, sizeof name, "%s%s%d%s", host, is_chosen ? "-" : "", getpid(), suffix);
 
     int folder = is_chosen ? open_chosen_folder(chosen) : open_private_folder();
-    if (folder >= 0 && !is_chosen) {
-        stale_files_remove(folder, suffix);
+    if (folder >= 0 && !is_chosen && strcmp(suffix, COUNTERS_SUFFIX) == 0) {
+        stale_files_remove(folder);
     }
     void *mapping = folder >= 0 ? map_new_file(folder, name, content, length) : NULL;
     if (mapping == NULL && is_chosen) {
@@ -146,7 +147,7 @@ char *stats_files_open(const char *text, size_t length) {
         return NULL;
     }
     choose_named_file();
-    return stats_files_map(".json", text, length);
+    return stats_files_map(COUNTERS_SUFFIX, text, length);
 }
 
 bool stats_files_wanted(void) {
