@@ -212,10 +212,14 @@ static uint64_t load_before_first(uint64_t loads) {
     return loads;
 }
 
+static void count_load(struct search *search, const struct dl_phdr_info *info) {
+    search->load = (search->load != 0 ? search->load : load_before_first(info->dlpi_adds)) + 1;
+}
+
 static int visit_object(struct dl_phdr_info *info, size_t size, void *data) {
     (void)size;
     struct search *search = data;
-    search->load = (search->load != 0 ? search->load : load_before_first(info->dlpi_adds)) + 1;
+    count_load(search, info);
     struct object object = {.path = info->dlpi_name,
                             .base = info->dlpi_addr,
                             .begin = UINTPTR_MAX,
@@ -261,19 +265,35 @@ uint64_t objects_loaded_so_far(void) {
     return count;
 }
 
-/* `data` is an object whose `begin` is the address, and receives the match. */
-static bool take_if_containing(const struct object *object, void *data) {
-    struct object *wanted = data;
-    if (wanted->begin < object->begin || wanted->begin >= object->end) {
-        return false;
-    }
-    *wanted = *object;
+struct address_search {
+    uintptr_t address;
+    struct search search; /* whose data receives the object */
+};
+
+static bool take(const struct object *object, void *data) {
+    *(struct object *)data = *object;
     return true;
 }
 
+/* The kernel leaves the room between the segments of the program and of the loader free. With an
+ * older toolchain that is 2 MiB, and whole libraries come to lie in it. */
+static int take_if_containing(struct dl_phdr_info *info, size_t size, void *data) {
+    struct address_search *wanted = data;
+    for (uint32_t i = 0; i < info->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
+        if (segment->p_type == PT_LOAD &&
+            wanted->address - (info->dlpi_addr + segment->p_vaddr) < segment->p_memsz) {
+            return visit_object(info, size, &wanted->search);
+        }
+    }
+    count_load(&wanted->search, info);
+    return 0;
+}
+
 bool object_at(const void *address, struct object *object) {
-    *object = (struct object){.begin = (uintptr_t)address};
-    return objects_search(take_if_containing, object);
+    *object = (struct object){0};
+    return iterate(take_if_containing,
+                   &(struct address_search){(uintptr_t)address, {take, object, 0}});
 }
 
 bool object_is_shim(const void *address) {

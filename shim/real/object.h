@@ -24,6 +24,7 @@ bool objects_search(bool (*matches)(const struct object *object, void *data), vo
 
 uint64_t objects_loaded_so_far(void);
 
+/* False for an address in no segment of any object. */
 bool object_at(const void *address, struct object *object);
 bool object_is_shim(const void *address);
 
