@@ -38,35 +38,37 @@ struct words words_for_shape(uint64_t m, uint64_t n, uint64_t k, uint64_t batch)
     return words;
 }
 
-/* Zero if no printable character starts here. */
-static size_t printable_length(const uint8_t *text) {
-    if (text[0] < 0x80) {
-        return text[0] >= ' ' && text[0] != 0x7f;
+size_t words_character_length(const uint8_t *bytes, size_t available) {
+    if (bytes[0] < 0x80) {
+        return 1;
     }
-    size_t length = text[0] >= 0xf8   ? 0
-                    : text[0] >= 0xf0 ? 4
-                    : text[0] >= 0xe0 ? 3
-                    : text[0] >= 0xc0 ? 2
-                                      : 0;
-    uint32_t code = text[0] & 0x7fU >> length;
+    size_t length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
+    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8 || length > available) {
+        return 0;
+    }
+    uint32_t code = bytes[0] & 0x7fU >> length;
     for (size_t i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80) {
+        if ((bytes[i] & 0xc0) != 0x80) {
             return 0;
         }
-        code = code << 6 | (text[i] & 0x3f);
+        code = code << 6 | (bytes[i] & 0x3f);
     }
-    static const uint32_t least[] = {0, 0, 0xa0, 0x800, 0x10000};
+    static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
     bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
     return code >= least[length] && code <= 0x10ffff && !is_surrogate ? length : 0;
 }
 
+static bool is_control(const uint8_t *bytes) {
+    return bytes[0] < ' ' || bytes[0] == 0x7f || (bytes[0] == 0xc2 && bytes[1] < 0xa0);
+}
+
 void words_clean(char *text, size_t size) {
     text[size - 1] = '\0';
-    while (*text != '\0') {
-        size_t length = printable_length((const uint8_t *)text);
+    for (uint8_t *at = (uint8_t *)text; *at != '\0';) {
+        size_t length = is_control(at) ? 0 : words_character_length(at, SIZE_MAX);
         if (length == 0) {
-            *text = '?';
+            *at = '?';
         }
-        text += length != 0 ? length : 1;
+        at += length != 0 ? length : 1;
     }
 }
