@@ -3,13 +3,18 @@
 #include "shim/describe/memory.h"
 #include "shim/give_back.h"
 #include "shim/graph/noting.h"
+#include "shim/hints/pause.h"
+#include "shim/learn/learner.h"
+#include "shim/observe/trace.h"
 #include "shim/pool/barrier.h"
 #include "shim/pool/eager.h"
+#include "shim/prefetch/managed.h"
 #include "shim/process/process.h"
 #include "shim/real/driver.h"
 
 bool route_may_act(void) {
-    return (captures_open != 0 || process_reroutes_eagerly()) && process_may_act();
+    return (captures_open != 0 || learner_is_awake || process_reroutes_eagerly()) &&
+           process_may_act();
 }
 
 cublasStatus_t route_as_barrier(const struct gemm_call *call) {
@@ -26,12 +31,32 @@ cublasStatus_t route_as_barrier(const struct gemm_call *call) {
     return status;
 }
 
-static cublasStatus_t run_inline(const struct gemm_call *call, enum stat_counter reason) {
-    stats_count_gemm(reason);
-    return route_as_barrier(call);
+static void count(shape_id shape, enum stat_counter outcome) {
+    stats_count_gemm(outcome);
+    ledger_count(shape, outcome);
 }
 
-static enum stat_counter check_in_pool(const struct gemm *gemm, const struct pool *pool) {
+static cublasStatus_t run_inline(const struct gemm_call *call, const struct policy_gemm *measured,
+                                 enum stat_counter reason) {
+    shape_id shape = ledger_shape(measured);
+    count(shape, reason);
+    TRACE(trace_inline(call->find_stream(call), shape, reason));
+    cublasStatus_t status = route_as_barrier(call);
+    TRACE(trace_end());
+    return status;
+}
+
+void route_measure(const struct gemm_call *call, struct policy_gemm *shape) {
+    call->measure(call, shape);
+    shape->mode = POLICY_MODE_EAGER;
+    shape->device = ANY_DEVICE;
+    if (process_policy()->tests_device) {
+        const struct pool *pool = process_is_disabled() ? NULL : pool_current();
+        shape->device = pool != NULL ? pool->device : ANY_DEVICE;
+    }
+}
+
+enum stat_counter route_check_in_pool(const struct gemm *gemm, const struct pool *pool) {
     if (gemm->has_handle && gemm->handle.context != pool->context) {
         return STAT_INLINE_HANDLE;
     }
@@ -47,63 +72,68 @@ static cublasStatus_t route_captured(struct pool *pool, struct gemm *gemm, enum 
                                      const struct gemm_call *call) {
     struct capture_point point;
     if (!capture_enter(gemm->stream, pool, &point)) {
-        return run_inline(call, STAT_INLINE_CAPTURE);
+        return run_inline(call, &gemm->shape, STAT_INLINE_CAPTURE);
     }
     gemm->shape.mode = POLICY_MODE_GRAPH;
-    reason = reason != STAT_NONE ? reason : check_in_pool(gemm, pool);
+    reason = reason != STAT_NONE ? reason : route_check_in_pool(gemm, pool);
     cublasStatus_t status = note_gemm(&point, gemm, reason, call);
     capture_leave(&point);
     return status;
 }
 
-static enum stat_counter check_eager_policy(const struct policy_gemm *shape) {
-    switch (policy_match(process_policy(), shape).action) {
-    case POLICY_ACTION_REROUTE:
-        return STAT_NONE;
-    case POLICY_ACTION_INLINE:
-        return STAT_INLINE_POLICY;
-    default:
-        return STAT_INLINE_EAGER;
-    }
-}
-
 /* `unwanted` is why it should stay inline if it turns out to be eager, or STAT_NONE. */
 static cublasStatus_t describe_and_route(const struct gemm_call *call, struct gemm *gemm,
+                                         const struct policy_verdict *verdict,
                                          enum stat_counter unwanted) {
     enum stat_counter reason = call->describe(call, gemm);
     if (gemm->stream == NULL) {
-        return run_inline(call, reason);
+        return run_inline(call, &gemm->shape, reason);
     }
     struct pool *pool = pool_current();
     if (pool == NULL) {
-        return run_inline(call, STAT_INLINE_NO_LANE);
+        return run_inline(call, &gemm->shape, STAT_INLINE_NO_LANE);
     }
     if (driver_is_capturing(gemm->stream)) {
         return route_captured(pool, gemm, reason, call);
     }
     reason = unwanted != STAT_NONE ? unwanted : reason;
-    reason = reason != STAT_NONE ? reason : check_in_pool(gemm, pool);
+    reason = reason != STAT_NONE ? reason : route_check_in_pool(gemm, pool);
     cublasStatus_t status = CUBLAS_STATUS_SUCCESS;
-    reason = reason != STAT_NONE ? reason : eager_reroute(pool, gemm, call, &status);
+    reason = reason != STAT_NONE ? reason : eager_reroute_as(pool, gemm, verdict, call, &status);
     if (reason != STAT_GEMMS_REROUTED) {
-        return run_inline(call, reason);
+        return run_inline(call, &gemm->shape, reason);
     }
-    stats_count_gemm(STAT_GEMMS_REROUTED);
+    count(ledger_shape(&gemm->shape), STAT_GEMMS_REROUTED);
     return status;
 }
 
 cublasStatus_t route_gemm(const struct gemm_call *call) {
-    if (!route_may_act()) {
-        return run_inline(call, process_may_act()       ? STAT_INLINE_EAGER
-                                : process_is_disabled() ? STAT_INLINE_DISABLED
-                                                        : STAT_INLINE_SWITCHED_OFF);
-    }
     struct gemm gemm; /* large, and filled only as far as it is needed */
-    gemm.shape.mode = POLICY_MODE_EAGER;
-    call->measure(call, &gemm.shape);
-    enum stat_counter unwanted = check_eager_policy(&gemm.shape);
-    return unwanted != STAT_NONE && captures_open == 0 ? run_inline(call, unwanted)
-                                                       : describe_and_route(call, &gemm, unwanted);
+    route_measure(call, &gemm.shape);
+    if (!process_may_act() || thread_is_paused()) {
+        return run_inline(call, &gemm.shape,
+                          process_is_disabled() ? STAT_INLINE_DISABLED : STAT_INLINE_SWITCHED_OFF);
+    }
+    struct policy_verdict verdict = policy_match(process_policy(), &gemm.shape);
+    bool may_be_captured = captures_open != 0;
+    if (managed_memory_exists && !may_be_captured && verdict.prefetch != POLICY_PREFETCH_OFF) {
+        managed_migrate_ahead(call, &gemm.shape);
+    }
+    /* Batches are attention, as a rule: part of a gap, with shapes that grow. */
+    bool is_learned =
+        !may_be_captured && gemm.shape.batch <= 1 &&
+        (verdict.action == POLICY_ACTION_AUTO || verdict.prefetch != POLICY_PREFETCH_OFF);
+    enum stat_counter unwanted = is_learned ? learner_before(call, &gemm.shape) : STAT_INLINE_EAGER;
+    if (verdict.action != POLICY_ACTION_AUTO) {
+        unwanted = verdict.action == POLICY_ACTION_REROUTE ? STAT_NONE : STAT_INLINE_POLICY;
+    }
+    cublasStatus_t status = unwanted != STAT_NONE && !may_be_captured
+                                ? run_inline(call, &gemm.shape, unwanted)
+                                : describe_and_route(call, &gemm, &verdict, unwanted);
+    if (is_learned) {
+        learner_after(call);
+    }
+    return status;
 }
 
 void route_transfer_begin(struct transfer_route *route, const struct transfer *transfer) {

@@ -9,6 +9,12 @@
 /* False when a GEMM would surely run as the program wrote it. */
 bool route_may_act(void);
 
+/* Fills in all of the shape, as for an eager call. */
+void route_measure(const struct gemm_call *call, struct policy_gemm *shape);
+
+/* STAT_NONE if the handle and the memory of a described GEMM allow it to move. */
+enum stat_counter route_check_in_pool(const struct gemm *gemm, const struct pool *pool);
+
 /* Makes the call, here or there, and counts it. */
 cublasStatus_t route_gemm(const struct gemm_call *call);
 

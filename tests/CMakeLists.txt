@@ -21,7 +21,7 @@ foreach(list ${lists})
   add_subdirectory(${folder})
 endforeach()
 
-foreach(unit footprint memory plan schedule stats trial)
+foreach(unit extents fetches footprint memory plan schedule sequence stats trial)
   add_executable(${unit}_test unit/${unit}_test.c)
   target_link_libraries(${unit}_test PRIVATE sidestream_schedule deps::cmocka)
   add_test(NAME ${unit} COMMAND ${unit}_test)

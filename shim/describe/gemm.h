@@ -70,12 +70,22 @@ static inline int64_t data_type_bits(cudaDataType type) {
     return (uint32_t)type < DATA_TYPE_COUNT ? data_types[type].bits : 0;
 }
 
+/* Row-major frameworks pass the weight as A, so B must be much larger to be taken for it. */
+static inline bool gemm_weight_is_b(const struct policy_gemm *shape) {
+    return shape->n / 4 >= shape->m;
+}
+
+static inline const void *gemm_likely_weight(const struct gemm_call *call,
+                                             const struct policy_gemm *shape) {
+    return gemm_weight_is_b(shape) ? call->b : call->a;
+}
+
 /* Fills the type, the transposes and the weight's size, once m, n and k are there. As for a
  * prefetch, the weight is A unless B is four times as large. */
 GEMM_INLINE void gemm_measure_operands(struct policy_gemm *shape, cudaDataType a_type,
                                        int64_t transa, int64_t transb) {
     uint64_t bits = (uint64_t)data_type_bits(a_type);
-    uint64_t outer = shape->n / 4 >= shape->m ? shape->n : shape->m;
+    uint64_t outer = gemm_weight_is_b(shape) ? shape->n : shape->m;
     shape->weight_bytes = outer * shape->k * bits / CHAR_BIT;
     shape->dtype = bits != 0 ? (enum policy_dtype)data_types[a_type].dtype : POLICY_DTYPE_OTHER;
     shape->transposes =

@@ -280,6 +280,18 @@ bool memory_find_device(uint64_t address, CUdevice *device) {
     return known;
 }
 
+struct extent memory_next_managed(uint64_t address) {
+    pthread_rwlock_rdlock(&lock);
+    const struct region *first = find_region(address, address + 1);
+    const struct region *next = first != NULL ? first->next : NULL;
+    while (next != NULL && (next->kind != MEMORY_MANAGED || next->context != first->context)) {
+        next = next->next;
+    }
+    struct extent found = next != NULL ? (struct extent){next->begin, next->end} : NOWHERE;
+    pthread_rwlock_unlock(&lock);
+    return found;
+}
+
 struct extent memory_hull(void) {
     pthread_rwlock_rdlock(&lock);
     struct extent known = hull;

@@ -75,6 +75,9 @@ struct allocation_facts {
 /* False if the address is not known. */
 bool memory_describe(uint64_t address, struct allocation_facts *facts);
 
+/* The managed allocation that its context made next after the one at `address`, or NOWHERE. */
+struct extent memory_next_managed(uint64_t address);
+
 /* Holds every address that has ever been known. */
 struct extent memory_hull(void);
 

@@ -1,5 +1,6 @@
 #include "shim/graph/capture.h"
 
+#include "shim/hints/pause.h"
 #include "shim/pool/barrier.h"
 #include "shim/pool/safe_point.h"
 #include "shim/process/process.h"
@@ -52,7 +53,8 @@ struct capture *capture_before_begin(CUstream stream, CUgraph given_graph) {
     pthread_mutex_init(&capture->lock, NULL);
     /* Asked now, since not every question may be put to a stream that is capturing. */
     if ((given_graph == NULL || notes_follow(given_graph)) && process_may_act() &&
-        !driver_is_capturing(stream) && driver_is_ordinary_stream(stream, capture->context)) {
+        !thread_is_paused() && !driver_is_capturing(stream) &&
+        driver_is_ordinary_stream(stream, capture->context)) {
         struct pool *pool = pool_current();
         capture->notes = pool != NULL ? notes_new(pool) : NULL;
     }

@@ -1,6 +1,8 @@
 #include "shim/graph/notes.h"
 
+#include "shim/describe/memory.h"
 #include "shim/graph/edits.h"
+#include "shim/process/process.h"
 #include "shim/real/driver.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -10,6 +12,7 @@ struct notes *notes_new(struct pool *pool) {
     struct notes *notes = calloc(1, sizeof *notes);
     if (notes != NULL) {
         notes->pool = pool;
+        notes->memory_serial = memory_serial;
         notes->edits_seen = edits_now();
     }
     return notes;
@@ -18,6 +21,8 @@ struct notes *notes_new(struct pool *pool) {
 void notes_free(struct notes *notes) {
     if (notes != NULL) {
         ARRAY_FREE(&notes->calls);
+        ARRAY_FREE(&notes->hints);
+        ledger_tally_free(&notes->shapes);
         free(notes);
     }
 }
@@ -66,6 +71,13 @@ static void drop_edited_calls(struct notes *notes) {
     }
     notes->edited |= kept != notes->calls.count;
     notes->calls.count = kept;
+    kept = 0;
+    for (uint32_t i = 0; i < notes->hints.count; i++) {
+        if (!edits_include(&edited, notes->hints.items[i].after)) {
+            notes->hints.items[kept++] = notes->hints.items[i];
+        }
+    }
+    notes->hints.count = kept;
     free(edited.nodes);
 }
 
@@ -83,6 +95,12 @@ static void merge(struct notes *into, struct notes *from) {
         into->gemms.amount[i] += from->gemms.amount[i];
         into->counted.amount[i] += from->counted.amount[i];
     }
+    for (uint32_t i = 0; i < from->hints.count && ARRAY_PUSH(&into->hints, from->hints.items[i]);
+         i++) {
+    }
+    ledger_tally_merge(&into->shapes, &from->shapes);
+    into->memory_serial = into->pool == NULL ? from->memory_serial : into->memory_serial;
+    into->is_declined |= from->is_declined;
     into->pool = from->pool;
     into->forced |= from->forced;
     into->edited |= from->edited;
@@ -90,26 +108,43 @@ static void merge(struct notes *into, struct notes *from) {
 }
 
 void notes_add(CUgraph graph, struct notes *captured) {
-    if (captured != NULL && captured->gemms.amount[STAT_GEMMS_SEEN] != 0) {
-        pthread_mutex_lock(&lock);
-        struct notes *notes = find_locked(graph);
-        if (notes != NULL && (notes->pool == NULL || notes->pool == captured->pool)) {
-            merge(notes, captured);
-        }
-        pthread_mutex_unlock(&lock);
+    pthread_mutex_lock(&lock);
+    struct notes *notes = find_locked(graph);
+    if (notes != NULL && captured == NULL) {
+        notes->is_declined = true;
+    } else if (notes != NULL && (notes->pool == NULL || notes->pool == captured->pool)) {
+        merge(notes, captured);
     }
+    pthread_mutex_unlock(&lock);
     notes_free(captured);
 }
 
-struct notes *notes_find(CUgraph graph) {
+static struct notes *find_up_to_date(CUgraph graph) {
     pthread_mutex_lock(&lock);
     struct notes *notes = find_locked(graph);
     pthread_mutex_unlock(&lock);
-    if (notes == NULL || notes->pool == NULL) {
+    if (notes != NULL) {
+        drop_edited_calls(notes);
+    }
+    return notes;
+}
+
+struct notes *notes_for_twin(CUgraph graph) {
+    struct notes *notes = find_up_to_date(graph);
+    if (notes == NULL || notes->gemms.amount[STAT_GEMMS_SEEN] != 0 || notes->hints.count != 0) {
+        return notes;
+    }
+    if (notes->is_declined || process_policy()->prefetch_kernels == POLICY_PREFETCH_OFF) {
         return NULL;
     }
-    drop_edited_calls(notes);
-    return notes;
+    if (notes->pool == NULL) {
+        struct pool *pool = pool_current();
+        pthread_mutex_lock(&lock);
+        notes->pool = pool;
+        notes->memory_serial = memory_serial;
+        pthread_mutex_unlock(&lock);
+    }
+    return notes->pool != NULL ? notes : NULL;
 }
 
 static bool find_in_clone(struct call_nodes *nodes, CUgraph clone) {
@@ -125,9 +160,10 @@ static bool find_in_clone(struct call_nodes *nodes, CUgraph clone) {
 
 void notes_cloned(CUgraph clone, CUgraph original) {
     notes_begin(clone);
-    struct notes *notes = notes_find(original);
+    struct notes *notes = find_up_to_date(original);
     struct notes *copy = notes != NULL ? notes_new(notes->pool) : NULL;
     if (copy == NULL) {
+        notes_add(clone, NULL);
         return;
     }
     for (uint32_t i = 0; i < notes->calls.count; i++) {
@@ -136,6 +172,16 @@ void notes_cloned(CUgraph clone, CUgraph original) {
             break;
         }
     }
+    for (uint32_t i = 0; i < notes->hints.count; i++) {
+        struct hinted_prefetch hint = notes->hints.items[i];
+        if (hint.after != 0) {
+            hint.after = (node_id)driver_node_in_clone(clone, (CUgraphNode)hint.after);
+        }
+        (void)ARRAY_PUSH(&copy->hints, hint);
+    }
+    ledger_tally_merge(&copy->shapes, &notes->shapes);
+    copy->memory_serial = notes->memory_serial;
+    copy->is_declined = notes->is_declined;
     copy->gemms = notes->gemms;
     copy->forced = notes->forced;
     copy->edited = notes->edited;

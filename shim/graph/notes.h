@@ -4,20 +4,18 @@
 #ifndef SIDESTREAM_GRAPH_NOTES_H
 #define SIDESTREAM_GRAPH_NOTES_H
 
+#include "shim/guard/guard.h"
 #include "shim/pool/pool.h"
 #include "shim/schedule/plan.h"
 
-/* What a twin may change. Sets of these are masks. */
-enum feature {
-    FEATURE_BRANCHES = 1,
-    FEATURE_PREFETCHES = 2,
-    ALL_FEATURES = 3,
-};
-
 struct notes {
     CUgraph graph;
-    struct pool *pool; /* NULL until a GEMM has been captured */
+    struct pool *pool;      /* NULL until something has been captured */
+    bool is_declined;       /* a capture into it was not noted */
+    uint64_t memory_serial; /* when it was begun */
     ARRAY(struct note) calls;
+    ARRAY(struct hinted_prefetch) hints;
+    struct ledger_tally shapes;
     struct tally gemms;   /* by the reasons that they had at capture */
     struct tally counted; /* those that the statistics hold, and no twin has yet put right */
     uint32_t forced;      /* the features that a rule asked for outright */
@@ -38,8 +36,9 @@ bool notes_follow(CUgraph graph);
 /* Takes over the notes of a capture into the graph, which may be NULL. */
 void notes_add(CUgraph graph, struct notes *captured);
 
-/* Without the calls that have been edited. NULL unless the graph has captured GEMMs. */
-struct notes *notes_find(CUgraph graph);
+/* Without the calls that have been edited. NULL if the graph can have nothing to gain. A graph that
+ * was built node by node is taken to be the current context's. */
+struct notes *notes_for_twin(CUgraph graph);
 
 void notes_discard(CUgraph graph);
 void notes_forget_pool(const struct pool *pool);

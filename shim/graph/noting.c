@@ -1,7 +1,9 @@
 #include "shim/graph/noting.h"
 
 #include "shim/describe/memory.h"
-#include "shim/graph/worth.h"
+#include "shim/guard/worth.h"
+#include "shim/observe/trace.h"
+#include "shim/pool/lane_names.h"
 #include "shim/process/process.h"
 
 /* The first branch is the program's own call, unchanged. So a chain costs no memory. */
@@ -33,8 +35,15 @@ static void keep(const struct capture_point *point, struct note *note) {
 }
 
 static void choose_lane(const struct capture_point *point, const struct gemm *gemm,
-                        struct note *note, struct stand_in *stand_in) {
+                        const char *name, struct note *note, struct stand_in *stand_in) {
     struct frontier conflicts = conflicts_at(point, &gemm->footprint);
+    if (name != NULL) {
+        uint32_t lane = lane_named(name, process_policy()->lanes);
+        bool has_it = lane != NO_LANE && lane != OWN_LANE &&
+                      stand_in_for_branch(point->capture->notes->pool, lane, gemm, stand_in);
+        note->lane = (uint8_t)(has_it ? lane : OWN_LANE);
+        return;
+    }
     for (uint32_t usable = first_lanes(process_policy()->lanes);; usable &= ~lane_bit(note->lane)) {
         note->lane = (uint8_t)schedule_pick(&point->cursor->schedule, &conflicts, usable);
         if (note->lane == OWN_LANE ||
@@ -45,9 +54,9 @@ static void choose_lane(const struct capture_point *point, const struct gemm *ge
     }
 }
 
-static void apply_policy(struct notes *notes, const struct gemm *gemm, struct note *note) {
+static void apply_policy(struct notes *notes, const struct gemm *gemm,
+                         struct policy_verdict verdict, struct note *note) {
     const struct pool *pool = notes->pool;
-    struct policy_verdict verdict = policy_match(process_policy(), &gemm->shape);
     notes->forced |= (verdict.action == POLICY_ACTION_REROUTE ? FEATURE_BRANCHES : 0) |
                      (verdict.prefetch == POLICY_PREFETCH_ON ? FEATURE_PREFETCHES : 0);
     if (verdict.action == POLICY_ACTION_INLINE) {
@@ -58,14 +67,14 @@ static void apply_policy(struct notes *notes, const struct gemm *gemm, struct no
         note->inline_reason = STAT_INLINE_NO_BRANCH; /* until a twin gives it one */
         note->movable = true;
     }
-    if (verdict.prefetch == POLICY_PREFETCH_AUTO && !worth_a_prefetch(gemm)) {
-        verdict.prefetch = POLICY_PREFETCH_OFF;
-    }
+    note->is_urgent = verdict.priority == POLICY_PRIORITY_HIGH;
     for (enum operand operand = OPERAND_A; operand < OPERAND_NONE; operand++) {
         const struct span *span = &gemm->footprint.span[operand];
         struct memory_claim claim = {span->begin, span->end, USE_PREFETCH};
-        note->prefetch[operand] =
-            memory_allows(claim, pool->device) ? verdict.prefetch : POLICY_PREFETCH_OFF;
+        note->wish[operand] = worth_of_weight(gemm, operand, &verdict);
+        if (!memory_allows(claim, pool->device)) {
+            note->wish[operand].prefetch = POLICY_PREFETCH_OFF;
+        }
     }
 }
 
@@ -74,23 +83,27 @@ static bool add_scratch(struct note *note, const struct scratch *scratch, bool i
     if (scratch->kind == SCRATCH_NONE) {
         return true;
     }
+    note->has_scratch = true;
     note->program_spans += is_the_programs && scratch->kind == SCRATCH_WORKSPACE;
     return footprint_add(&note->footprint, ACCESS_WRITE, scratch->address, (int64_t)scratch->size,
                          ONCE, ONCE);
 }
 
-static void count(struct notes *notes, enum stat_counter reason) {
+static void count(struct notes *notes, shape_id shape, enum stat_counter reason) {
     notes->gemms.amount[STAT_GEMMS_SEEN]++;
     notes->gemms.amount[reason]++;
     notes->counted = notes->gemms;
     stats_count_gemm(reason);
+    ledger_tally_add(&notes->shapes, shape, reason, 1);
+    ledger_count(shape, reason);
 }
 
-cublasStatus_t note_gemm(const struct capture_point *point, const struct gemm *gemm,
-                         enum stat_counter reason, const struct gemm_call *call) {
+static cublasStatus_t issue_and_note(const struct capture_point *point, const struct gemm *gemm,
+                                     shape_id shape, enum stat_counter reason,
+                                     const struct gemm_call *call) {
     struct notes *notes = point->capture->notes;
     if (reason != STAT_NONE) {
-        count(notes, reason);
+        count(notes, shape, reason);
         return call->issue(call, NULL);
     }
     struct note note = {
@@ -98,16 +111,18 @@ cublasStatus_t note_gemm(const struct capture_point *point, const struct gemm *g
         .program_spans = gemm->footprint.count,
         .is_gemm = true,
         .is_batched = gemm->batch > 1,
+        .shape = shape,
     };
-    apply_policy(notes, gemm, &note);
+    struct policy_verdict verdict = policy_match(process_policy(), &gemm->shape);
+    apply_policy(notes, gemm, verdict, &note);
     struct stand_in stand_in = {0};
     if (note.movable) {
-        choose_lane(point, gemm, &note, &stand_in);
+        choose_lane(point, gemm, verdict.lane, &note, &stand_in);
     }
 
     cublasStatus_t status = CUBLAS_STATUS_SUCCESS;
     if (note.lane != OWN_LANE && !stand_in_issue(&stand_in, gemm, call, gemm->stream, &status)) {
-        count(notes, STAT_INLINE_NO_LANE);
+        count(notes, shape, STAT_INLINE_NO_LANE);
         return call->issue(call, NULL);
     }
     if (note.lane == OWN_LANE) {
@@ -119,8 +134,36 @@ cublasStatus_t note_gemm(const struct capture_point *point, const struct gemm *g
         keep(point, &note);
         gemm_log_lane(gemm, note.lane);
     }
-    count(notes, (enum stat_counter)note.inline_reason);
+    count(notes, shape, (enum stat_counter)note.inline_reason);
     return status;
+}
+
+cublasStatus_t note_gemm(const struct capture_point *point, const struct gemm *gemm,
+                         enum stat_counter reason, const struct gemm_call *call) {
+    shape_id shape = ledger_shape(&gemm->shape);
+    TRACE(trace_inline(gemm->stream, shape, reason != STAT_NONE ? reason : STAT_INLINE_CAPTURE));
+    cublasStatus_t status = issue_and_note(point, gemm, shape, reason, call);
+    TRACE(trace_end());
+    return status;
+}
+
+uint64_t note_prefetch(const struct capture_point *point, const struct prefetch_range *ranges,
+                       uint32_t count) {
+    struct notes *notes = point->capture->notes;
+    uint64_t bytes = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        struct hinted_prefetch hint = {point->before_count != 0 ? (node_id)point->before[0] : 0,
+                                       ranges[i]};
+        if (prefetch_range_align(&hint.range) &&
+            memory_allows((struct memory_claim){hint.range.address, prefetch_range_end(&hint.range),
+                                                USE_GUESS},
+                          notes->pool->device) &&
+            ARRAY_PUSH(&notes->hints, hint)) {
+            notes->forced |= FEATURE_PREFETCHES;
+            bytes += prefetch_range_bytes(&hint.range);
+        }
+    }
+    return bytes;
 }
 
 void note_transfer(const struct capture_point *point, const struct footprint *footprint) {

@@ -12,4 +12,9 @@ cublasStatus_t note_gemm(const struct capture_point *point, const struct gemm *g
 /* After the program's copy or memset has succeeded. */
 void note_transfer(const struct capture_point *point, const struct footprint *footprint);
 
+/* A hint: the twin prefetches these from here on. Returns the bytes that it will, which lie in
+ * device memory that is not stream-ordered. */
+uint64_t note_prefetch(const struct capture_point *point, const struct prefetch_range *ranges,
+                       uint32_t count);
+
 #endif

@@ -1,5 +1,9 @@
 #include "shim/graph/outline.h"
 
+#include "shim/graph/kernel_weights.h"
+#include "shim/guard/worth.h"
+#include "shim/hash.h"
+#include "shim/process/process.h"
 #include "shim/real/driver.h"
 
 /* A kernel could edit such a node in the program's graph, and the twin would never know. */
@@ -22,13 +26,39 @@ static enum stat_counter read_node(CUgraphNode handle, struct graph_node *node) 
     if (type == CU_GRAPH_NODE_TYPE_KERNEL && is_device_updatable(handle)) {
         return STAT_PLAIN_DEVICE_CONTROLLED;
     }
-    node->id = (node_id)handle;
-    node->is_work = type == CU_GRAPH_NODE_TYPE_KERNEL || type == CU_GRAPH_NODE_TYPE_MEMCPY ||
-                    type == CU_GRAPH_NODE_TYPE_MEMSET;
+    bool is_transfer = type == CU_GRAPH_NODE_TYPE_MEMCPY || type == CU_GRAPH_NODE_TYPE_MEMSET;
+    node->role = type == CU_GRAPH_NODE_TYPE_KERNEL ? NODE_KERNEL
+                 : is_transfer                     ? NODE_TRANSFER
+                                                   : NODE_WAITS;
     return STAT_NONE;
 }
 
-static enum stat_counter read_nodes(CUgraph graph, struct outline *outline) {
+static bool read_topology(CUgraph graph, const CUgraphNode *nodes, size_t node_count,
+                          struct outline *outline) {
+    size_t count = 0;
+    if (driver.cuGraphGetEdges_v2(graph, NULL, NULL, NULL, &count) != CUDA_SUCCESS ||
+        count >= UINT32_MAX) {
+        return false;
+    }
+    CUgraphNode *from = calloc(count + 1, sizeof(CUgraphNode));
+    CUgraphNode *to = calloc(count + 1, sizeof(CUgraphNode));
+    struct graph_edge *edges = calloc(count + 1, sizeof *edges);
+    outline->edge_data = calloc(count + 1, sizeof *outline->edge_data);
+    bool listed = from != NULL && to != NULL && edges != NULL && outline->edge_data != NULL &&
+                  (count == 0 || driver.cuGraphGetEdges_v2(graph, from, to, outline->edge_data,
+                                                           &count) == CUDA_SUCCESS);
+    for (size_t i = 0; listed && i < count; i++) {
+        edges[i] = (struct graph_edge){(node_id)from[i], (node_id)to[i]};
+    }
+    listed = listed && topology_build(&outline->topology, (const node_id *)nodes,
+                                      (uint32_t)node_count, edges, (uint32_t)count);
+    free(from);
+    free(to);
+    free(edges);
+    return listed;
+}
+
+static enum stat_counter read_graph(CUgraph graph, struct outline *outline) {
     size_t count = 0;
     if (driver.cuGraphGetNodes(graph, NULL, &count) != CUDA_SUCCESS || count >= UINT32_MAX) {
         return STAT_PLAIN_ERROR;
@@ -41,46 +71,57 @@ static enum stat_counter read_nodes(CUgraph graph, struct outline *outline) {
     bool listed = handles != NULL && outline->nodes != NULL &&
                   driver.cuGraphGetNodes(graph, handles, &count) == CUDA_SUCCESS;
     enum stat_counter reason = listed ? STAT_NONE : STAT_PLAIN_ERROR;
-    for (; reason == STAT_NONE && outline->node_count < count; outline->node_count++) {
-        reason = read_node(handles[outline->node_count], &outline->nodes[outline->node_count]);
+    for (size_t i = 0; reason == STAT_NONE && i < count; i++) {
+        reason = read_node(handles[i], &outline->nodes[i]);
+    }
+    if (reason == STAT_NONE && !read_topology(graph, handles, count, outline)) {
+        reason = STAT_PLAIN_ERROR;
     }
     free(handles);
     return reason;
 }
 
-static bool read_edges(CUgraph graph, struct outline *outline) {
-    size_t count = 0;
-    if (driver.cuGraphGetEdges_v2(graph, NULL, NULL, NULL, &count) != CUDA_SUCCESS ||
-        count >= UINT32_MAX) {
-        return false;
+/* From sizes alone, since addresses differ between layers and between ranks. */
+static uint64_t likeness_of(const struct notes *notes, uint32_t node_count) {
+    uint64_t hash = hash_mix(0, node_count);
+    for (uint32_t i = 0; i < notes->calls.count; i++) {
+        const struct note *note = &notes->calls.items[i];
+        for (uint32_t j = 0; j < note->program_spans; j++) {
+            hash = hash_mix(hash, span_bytes(&note->footprint.span[j]));
+        }
     }
-    if (count == 0) {
-        return true;
-    }
-    CUgraphNode *from = calloc(count, sizeof(CUgraphNode));
-    CUgraphNode *to = calloc(count, sizeof(CUgraphNode));
-    outline->edges = calloc(count, sizeof *outline->edges);
-    outline->edge_data = calloc(count, sizeof *outline->edge_data);
-    bool listed =
-        from != NULL && to != NULL && outline->edges != NULL && outline->edge_data != NULL &&
-        driver.cuGraphGetEdges_v2(graph, from, to, outline->edge_data, &count) == CUDA_SUCCESS;
-    for (uint32_t i = 0; listed && i < count; i++) {
-        outline->edges[outline->edge_count++] =
-            (struct graph_edge){(node_id)from[i], (node_id)to[i]};
-    }
-    free(from);
-    free(to);
-    return listed;
+    return hash;
 }
 
-enum stat_counter outline_read(CUgraph graph, struct outline *outline) {
-    *outline = (struct outline){0};
-    enum stat_counter reason = read_nodes(graph, outline);
-    return reason == STAT_NONE && !read_edges(graph, outline) ? STAT_PLAIN_ERROR : reason;
+enum stat_counter outline_read(const struct notes *notes, CUgraphExec plain,
+                               struct outline *outline) {
+    *outline = (struct outline){.forced = notes->forced};
+    if (driver.cuGraphExecGetFlags(plain, &outline->flags) != CUDA_SUCCESS) {
+        return STAT_PLAIN_ERROR;
+    }
+    /* The device would launch the plain graph unseen, and so out of order with the twin. */
+    if ((outline->flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) != 0) {
+        return STAT_PLAIN_DEVICE_CONTROLLED;
+    }
+    outline->flags &= ~(cuuint64_t)CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD;
+    enum stat_counter reason = read_graph(notes->graph, outline);
+    if (reason != STAT_NONE) {
+        return reason;
+    }
+    outline->likeness = likeness_of(notes, outline->topology.node_count);
+    if (notes->pool->prefetch_kernel != NULL && !kernel_weights_find(outline, notes)) {
+        return STAT_PLAIN_ERROR;
+    }
+    if (outline->has_kernel_weights && process_policy()->prefetch_kernels == POLICY_PREFETCH_ON) {
+        outline->forced |= FEATURE_PREFETCHES;
+    }
+    return outline->forced != 0 || worth_a_twin(outline->topology.node_count) ? STAT_NONE
+                                                                              : STAT_PLAIN_TINY;
 }
 
 void outline_free(struct outline *outline) {
+    topology_free(&outline->topology);
     free(outline->nodes);
-    free(outline->edges);
     free(outline->edge_data);
+    free(outline->kernel_weights);
 }

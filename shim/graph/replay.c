@@ -1,7 +1,9 @@
 #include "shim/graph/replay.h"
 
 #include "shim/graph/replay_table.h"
-#include "shim/graph/worth.h"
+#include "shim/guard/worth.h"
+#include "shim/hints/pause.h"
+#include "shim/observe/trace.h"
 #include "shim/process/process.h"
 #include "shim/real/driver.h"
 
@@ -34,7 +36,7 @@ static bool give_up(struct replay *replay) {
 
 void replay_instantiated(CUgraphExec exec, CUgraph graph) {
     replay_destroyed(exec);
-    struct notes *notes = process_is_disabled() ? NULL : notes_find(graph);
+    struct notes *notes = process_is_disabled() ? NULL : notes_for_twin(graph);
     struct replay *replay = notes != NULL ? calloc(1, sizeof *replay) : NULL;
     if (replay == NULL) {
         return;
@@ -55,9 +57,9 @@ void replay_updated(CUgraphExec exec, CUgraph graph) {
         return;
     }
     drop_twins(replay);
-    struct notes *notes = graph != NULL && !process_is_disabled() ? notes_find(graph) : NULL;
+    struct notes *notes = graph != NULL && !process_is_disabled() ? notes_for_twin(graph) : NULL;
     if (notes != NULL && notes->pool == replay->pool && !replay->edited) {
-        if (notes->forced != 0 ||
+        if (notes->forced != 0 || replay->twins.is_forced ||
             worth_a_rebuild(replay->rebuilds, replay->launches_since_update)) {
             replay->rebuilds++;
             build_twins(replay, notes);
@@ -109,8 +111,10 @@ struct launch {
     CUresult (*call)(CUgraphExec, CUstream);
 };
 
-static CUresult launch_in_order(struct replay *replay, CUgraphExec exec, struct launch launch,
-                                bool is_chosen) {
+/* With no twin, the plain graph. */
+static CUresult launch_in_order(struct replay *replay, const struct twin *twin,
+                                struct launch launch, bool is_chosen) {
+    CUgraphExec exec = twin != NULL ? twin->exec : replay->plain;
     CUstream stream = launch.stream;
     if (replay->last_launched != NULL && (replay->last_launched != exec || replay->last_is_gone)) {
         driver_wait_for(replay->launched, stream);
@@ -118,7 +122,9 @@ static CUresult launch_in_order(struct replay *replay, CUgraphExec exec, struct 
     if (is_chosen) {
         guard_start_clock(&replay->guard, stream);
     }
+    TRACE(trace_replay(stream, replay->pool->device, twin != NULL ? twin->sketch : NULL));
     CUresult status = launch.call(exec, stream);
+    TRACE(trace_end());
     if (status != CUDA_SUCCESS) {
         return status;
     }
@@ -140,18 +146,18 @@ static CUresult launch_in_order(struct replay *replay, CUgraphExec exec, struct 
 
 static CUresult choose_and_launch(struct replay *replay, struct launch launch) {
     const struct twins *twins = &replay->twins;
-    if (twins->available == 0 || !process_may_act() ||
+    if (twins->available == 0 || !process_may_act() || thread_is_paused() ||
         driver_current_context() != replay->pool->context) {
-        return launch_in_order(replay, replay->plain, launch, false);
+        return launch_in_order(replay, NULL, launch, false);
     }
     uint32_t arm = guard_choose(&replay->guard, twins->available);
     struct twin *twin = twins->by_arm[arm];
     if (twin != NULL && twin_is_sound(twin) &&
-        launch_in_order(replay, twin->exec, launch, true) == CUDA_SUCCESS) {
+        launch_in_order(replay, twin, launch, true) == CUDA_SUCCESS) {
         twin_count_replay(twin);
         return CUDA_SUCCESS;
     }
-    return launch_in_order(replay, replay->plain, launch, twin == NULL);
+    return launch_in_order(replay, NULL, launch, twin == NULL);
 }
 
 CUresult replay_launch(CUgraphExec exec, CUstream stream,

@@ -25,9 +25,7 @@ static _Thread_local struct found {
 } remembered[REMEMBERED];
 
 void replay_free(struct replay *replay) {
-    if (replay->launched != NULL) {
-        driver.cuEventDestroy_v2(replay->launched);
-    }
+    driver_destroy_event(replay->launched);
     twins_free(&replay->twins, false);
     free(replay);
 }

@@ -4,15 +4,16 @@
 #define SIDESTREAM_GRAPH_TWIN_H
 
 #include "shim/describe/memory.h"
-#include "shim/graph/notes.h"
+#include "shim/graph/outline.h"
+#include "shim/observe/sketch.h"
 
 struct twin {
     CUgraphExec exec;
     struct pool *pool;
     uint32_t features; /* those that it has, of those that were asked for */
-    uint64_t likeness; /* the same for graphs that should gain alike, and in every rank */
-    uint32_t lanes;    /* of its branches */
-    uint64_t cost;     /* booked against the budget */
+    struct sketch *sketch;
+    uint32_t lanes; /* of its branches */
+    uint64_t cost;  /* booked against the budget */
     struct tally per_replay;
     ARRAY(struct memory_claim) claims; /* what must hold of memory for the twin to be sound */
     uint64_t checked_epoch;
@@ -21,10 +22,10 @@ struct twin {
     bool counted_ahead; /* its next replay is in the statistics already */
 };
 
-/* `plain` is the program's own instantiation of the noted graph. The pool's context must be
- * current. Returns STAT_NONE, or why there is no twin. */
-enum stat_counter twin_build(struct twin *twin, const struct notes *notes, CUgraphExec plain,
-                             uint32_t features);
+/* The pool's context must be current, and the capture mode relaxed. Returns STAT_NONE, or why there
+ * is no twin. */
+enum stat_counter twin_build(struct twin *twin, const struct notes *notes,
+                             const struct outline *outline, uint32_t features);
 
 /* Counts the twin, and its first replay. */
 void twin_count(struct twin *twin, struct notes *notes);
@@ -37,5 +38,8 @@ bool twin_is_sound(struct twin *twin);
 
 /* Destroys the executable graph. Launches that are under way still finish. */
 void twin_release(struct twin *twin);
+
+/* Makes no CUDA call. */
+void twin_free(struct twin *twin);
 
 #endif

@@ -1,14 +1,15 @@
 #include "shim/graph/twins.h"
 
-#include "shim/hash.h"
+#include "shim/real/driver.h"
 
-static enum stat_counter add(struct twins *twins, const struct notes *notes, CUgraphExec plain,
-                             uint32_t features, struct twin **added) {
+static enum stat_counter add(struct twins *twins, const struct notes *notes,
+                             const struct outline *outline, uint32_t features,
+                             struct twin **added) {
     struct twin *twin = calloc(1, sizeof *twin);
     enum stat_counter reason =
-        twin != NULL ? twin_build(twin, notes, plain, features) : STAT_PLAIN_ERROR;
+        twin != NULL ? twin_build(twin, notes, outline, features) : STAT_PLAIN_ERROR;
     if (reason != STAT_NONE) {
-        free(twin);
+        twin_free(twin);
         return reason;
     }
     /* It has no feature that was not asked for, and so is not one that exists. */
@@ -17,21 +18,35 @@ static enum stat_counter add(struct twins *twins, const struct notes *notes, CUg
     return STAT_NONE;
 }
 
-void twins_build(struct twins *twins, struct guard *guard, struct notes *notes, CUgraphExec plain) {
+static enum stat_counter add_all(struct twins *twins, struct guard *guard, struct notes *notes,
+                                 const struct outline *outline) {
     struct twin *twin = NULL;
-    enum stat_counter reason = add(twins, notes, plain, ALL_FEATURES, &twin);
+    enum stat_counter reason = add(twins, notes, outline, ALL_FEATURES, &twin);
     if (reason != STAT_NONE) {
-        stats_add(reason, 1);
-        return;
+        return reason;
     }
     twin_count(twin, notes);
-    uint64_t likeness = hash_mix(twin->likeness, (uint64_t)notes->pool->device);
-    uint32_t wanted = guard_adopt(guard, likeness, twin->features, notes->forced);
+    struct kind_name name = {.likeness = outline->likeness};
+    uint32_t wanted =
+        guard_adopt(guard, name, notes->pool->device, twin->features, outline->forced);
     for (uint32_t arm = FEATURE_BRANCHES; arm < ALL_FEATURES; arm++) {
         if ((wanted & ~twins->available & arm_bit(arm)) != 0) {
-            add(twins, notes, plain, arm, &twin);
+            add(twins, notes, outline, arm, &twin);
         }
     }
+    return STAT_NONE;
+}
+
+void twins_build(struct twins *twins, struct guard *guard, struct notes *notes, CUgraphExec plain) {
+    RELAX_CAPTURE_MODE();
+    struct outline outline;
+    enum stat_counter reason = outline_read(notes, plain, &outline);
+    reason = reason != STAT_NONE ? reason : add_all(twins, guard, notes, &outline);
+    if (reason != STAT_NONE) {
+        stats_add(reason, 1);
+    }
+    twins->is_forced = outline.forced != 0;
+    outline_free(&outline);
 }
 
 bool twins_drop(struct twins *twins) {
@@ -51,7 +66,7 @@ static void cover_prefetches(const struct twins *twins, struct extent range, str
         const struct twin *twin = twins->by_arm[arm];
         for (uint32_t i = 0; twin != NULL && twin->has_run && i < twin->claims.count; i++) {
             const struct memory_claim *claim = &twin->claims.items[i];
-            if (claim->use == USE_PREFETCH &&
+            if ((claim->use == USE_PREFETCH || claim->use == USE_GUESS) &&
                 extents_meet((struct extent){claim->begin, claim->end}, range)) {
                 *hull = extents_hull(*hull, (struct extent){claim->begin, claim->end});
             }
@@ -65,10 +80,7 @@ void twins_free(struct twins *twins, bool may_be_running) {
         cover_prefetches(twins, (struct extent){0, UINT64_MAX}, &earlier);
     }
     for (uint32_t arm = 0; arm < ARMS; arm++) {
-        if (twins->by_arm[arm] != NULL) {
-            ARRAY_FREE(&twins->by_arm[arm]->claims);
-            free(twins->by_arm[arm]);
-        }
+        twin_free(twins->by_arm[arm]);
     }
     *twins = (struct twins){.earlier = earlier};
 }

@@ -3,12 +3,13 @@
 #ifndef SIDESTREAM_GRAPH_TWINS_H
 #define SIDESTREAM_GRAPH_TWINS_H
 
-#include "shim/graph/guard.h"
 #include "shim/graph/twin.h"
+#include "shim/guard/guard.h"
 
 struct twins {
     struct twin *by_arm[ARMS]; /* none for the plain graph; kept after a drop, for their claims */
     uint32_t available;        /* the arms that have a twin to launch */
+    bool is_forced;            /* the policy asked for some feature outright */
     struct extent earlier; /* holds all that earlier twins prefetch, which may still be running */
 };
 

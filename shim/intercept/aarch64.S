@@ -78,6 +78,13 @@ FUNCTION \name
     add \register, \register, x11
 .endm
 
+.macro COUNT field
+    ADDRESS_OF_THIS_THREAD x10
+    ldr w11, [x10, \field]
+    add w11, w11, 1
+    str w11, [x10, \field]
+.endm
+
 /* Leaves the address of this_thread in x10. */
 .macro PASS_THROUGH_IF_INSIDE_OR_INERT
     ADDRESS_OF_THIS_THREAD x10
@@ -91,7 +98,13 @@ FUNCTION \name
     .text
 
 /* Dispatch routines take the binding in x9. */
+ENTRY dispatch_launch
+    COUNT THREAD_LAUNCHES
+    b dispatch_barrier
+END dispatch_launch
+
 ENTRY dispatch_barrier
+    COUNT THREAD_BARRIERS
     ADDRESS_OF x10, homes_pending
     ldar w10, [x10]
     cbnz w10, dispatch_hook

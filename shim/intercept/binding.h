@@ -66,6 +66,7 @@ extern struct binding bindings[BINDING_CAPACITY];
 
 void dispatch_direct(void);
 void dispatch_barrier(void);
+void dispatch_launch(void);
 void dispatch_hook(void);
 void dispatch_wrap(void);
 void dispatch_lookup(void);

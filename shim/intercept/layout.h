@@ -14,6 +14,8 @@
 
 #define THREAD_BINDING 0
 #define THREAD_INSIDE 8
+#define THREAD_BARRIERS 12
+#define THREAD_LAUNCHES 16
 
 /* C gets ARGUMENT_REGISTERS and BINDING_STUB_SIZE from the top of the assembly. */
 #if defined __ASSEMBLER__

@@ -4,6 +4,7 @@
 #include "shim/intercept/visit.h"
 #include "shim/lifecycle.h"
 #include "shim/pool/barrier.h"
+#include "shim/prefetch/managed.h"
 #include "shim/real/driver.h"
 
 static void add_on_current_device(CUdeviceptr address, uint64_t size, enum memory_kind kind) {
@@ -70,6 +71,7 @@ CUresult wrap_cuMemAllocManaged(CUdeviceptr *address, size_t size, unsigned int 
                    REAL(cuMemAllocManaged)(address, size, flags));
     if (status == CUDA_SUCCESS) {
         add_on_current_device(*address, size, MEMORY_MANAGED);
+        managed_allocated((struct extent){*address, *address + size});
     }
     return status;
 }

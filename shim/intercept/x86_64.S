@@ -52,7 +52,15 @@
     .text
 
 /* Dispatch routines take the binding in r11. */
+FUNCTION dispatch_launch
+    mov this_thread@gottpoff(%rip), %r10
+    incl %fs:THREAD_LAUNCHES(%r10)
+    jmp dispatch_barrier
+END dispatch_launch
+
 FUNCTION dispatch_barrier
+    mov this_thread@gottpoff(%rip), %r10
+    incl %fs:THREAD_BARRIERS(%r10)
     cmpl $0, homes_pending(%rip)
     jne dispatch_hook
     jmp *BINDING_TARGET(%r11)

@@ -25,8 +25,8 @@ CUfunction prefetch_kernel_load(void) {
     return kernel;
 }
 
-CUresult prefetch_kernel_add_node(CUfunction kernel, CUgraph graph, const CUgraphNode *dependencies,
-                                  size_t dependency_count, struct prefetch_ranges *ranges) {
+CUresult prefetch_kernel_add_node(CUfunction kernel, CUgraph graph, struct prefetch_ranges *ranges,
+                                  CUgraphNode *node) {
     void *arguments[] = {ranges};
     CUDA_KERNEL_NODE_PARAMS launch = {
         .func = kernel,
@@ -38,9 +38,7 @@ CUresult prefetch_kernel_add_node(CUfunction kernel, CUgraph graph, const CUgrap
         .blockDimZ = 1,
         .kernelParams = arguments,
     };
-    CUgraphNode node = NULL;
-    return driver.cuGraphAddKernelNode_v2(&node, graph, dependency_count != 0 ? dependencies : NULL,
-                                          dependency_count, &launch);
+    return driver.cuGraphAddKernelNode_v2(node, graph, NULL, 0, &launch);
 }
 
 CUresult prefetch_kernel_launch(CUfunction kernel, CUstream stream,

@@ -9,8 +9,8 @@
 /* Into the current context. Only at a safe point. NULL, with a warning, if it will not load. */
 CUfunction prefetch_kernel_load(void);
 
-CUresult prefetch_kernel_add_node(CUfunction kernel, CUgraph graph, const CUgraphNode *dependencies,
-                                  size_t dependency_count, struct prefetch_ranges *ranges);
+CUresult prefetch_kernel_add_node(CUfunction kernel, CUgraph graph, struct prefetch_ranges *ranges,
+                                  CUgraphNode *node);
 
 CUresult prefetch_kernel_launch(CUfunction kernel, CUstream stream, struct prefetch_ranges *ranges);
 

@@ -58,12 +58,26 @@ void driver_leave_context(const struct context_scope *scope) {
     }
 }
 
-bool driver_provide_event(CUevent *event) {
+static bool provide_event(CUevent *event, CUevent_flags flags) {
     CUevent made = NULL;
-    if (*event == NULL && driver.cuEventCreate(&made, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS) {
+    if (*event == NULL && driver.cuEventCreate(&made, flags) == CUDA_SUCCESS) {
         *event = made;
     }
     return *event != NULL;
+}
+
+bool driver_provide_event(CUevent *event) {
+    return provide_event(event, CU_EVENT_DISABLE_TIMING);
+}
+
+bool driver_provide_clock(CUevent *event) {
+    return provide_event(event, CU_EVENT_DEFAULT);
+}
+
+void driver_destroy_event(CUevent event) {
+    if (event != NULL) {
+        driver.cuEventDestroy_v2(event);
+    }
 }
 
 bool driver_provide_stream(CUstream *stream) {

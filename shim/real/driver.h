@@ -12,6 +12,7 @@
     X(cuCtxFromGreenCtx)                                                                           \
     X(cuCtxGetCurrent)                                                                             \
     X(cuCtxGetDevice)                                                                              \
+    X(cuCtxGetStreamPriorityRange)                                                                 \
     X(cuCtxPopCurrent_v2)                                                                          \
     X(cuCtxPushCurrent_v2)                                                                         \
     X(cuDeviceGetAttribute)                                                                        \
@@ -24,6 +25,8 @@
     X(cuEventQuery)                                                                                \
     X(cuEventRecord)                                                                               \
     X(cuEventSynchronize)                                                                          \
+    X(cuFuncGetName)                                                                               \
+    X(cuFuncGetParamInfo)                                                                          \
     X(cuGraphAddDependencies_v2)                                                                   \
     X(cuGraphAddKernelNode_v2)                                                                     \
     X(cuGraphClone)                                                                                \
@@ -34,10 +37,14 @@
     X(cuGraphGetNodes)                                                                             \
     X(cuGraphInstantiateWithFlags)                                                                 \
     X(cuGraphKernelNodeGetAttribute)                                                               \
+    X(cuGraphKernelNodeGetParams_v2)                                                               \
+    X(cuGraphKernelNodeSetAttribute)                                                               \
     X(cuGraphNodeFindInClone)                                                                      \
     X(cuGraphNodeGetDependencies_v2)                                                               \
     X(cuGraphNodeGetType)                                                                          \
     X(cuGraphRemoveDependencies_v2)                                                                \
+    X(cuKernelGetName)                                                                             \
+    X(cuKernelGetParamInfo)                                                                        \
     X(cuLaunchKernelEx)                                                                            \
     X(cuMemAlloc_v2)                                                                               \
     X(cuMemFree_v2)                                                                                \
@@ -94,8 +101,12 @@ void driver_leave_context(const struct context_scope *scope);
 /* Makes an event for ordering, unless `*event` is one already. */
 bool driver_provide_event(CUevent *event);
 
-/* The same for a non-blocking stream. */
+/* The same for an event that takes the time, and for a non-blocking stream. */
+bool driver_provide_clock(CUevent *event);
 bool driver_provide_stream(CUstream *stream);
+
+/* NULL is no event. */
+void driver_destroy_event(CUevent event);
 
 /* With no stream, or if the stream cannot be made to, the host waits. */
 void driver_wait_for(CUevent event, CUstream waiter);

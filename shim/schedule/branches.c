@@ -86,7 +86,7 @@ static void add_step(struct brancher *brancher, uint32_t note_index) {
 }
 
 static bool add_edge(struct planner *planner, uint32_t from, uint32_t to) {
-    struct graph_edge edge = {planner->topology.nodes[from].id, planner->topology.nodes[to].id};
+    struct topology_edge edge = {from, to};
     return ARRAY_PUSH(&planner->plan->added_edges, edge);
 }
 
@@ -141,8 +141,7 @@ static bool end_segment(struct brancher *brancher) {
 
 static bool branch_run(struct brancher *brancher, uint32_t first) {
     for (uint32_t note = first; note != NO_INDEX; note = brancher->planner->sites[note].next) {
-        const struct plan_input *input = brancher->planner->input;
-        bool movable = input->notes[note].movable && !input->without_branches;
+        bool movable = brancher->planner->input->notes[note].movable;
         if ((!movable || !schedule_reserve(&brancher->schedule)) && !end_segment(brancher)) {
             return false;
         }
@@ -159,12 +158,12 @@ static bool branch_run(struct brancher *brancher, uint32_t first) {
 /* An edge into a segment becomes a fork to all its roots, and one out of it a join of its sinks. */
 static bool rewire_edge(struct brancher *brancher, uint32_t edge) {
     struct planner *planner = brancher->planner;
-    uint32_t from = topology_find(&planner->topology, planner->input->edges[edge].from);
-    uint32_t to = topology_find(&planner->topology, planner->input->edges[edge].to);
+    uint32_t from = planner->topology->edges[edge].from;
+    uint32_t to = planner->topology->edges[edge].to;
     struct ends sources = {1, {from}};
     struct ends targets = {1, {to}};
 
-    uint32_t note = planner->note_of_node[to];
+    uint32_t note = planner->plan->note_of_node[to];
     if (note != NO_INDEX && planner->sites[note].head == to) {
         const struct rewiring *rewiring = &brancher->rewirings[note];
         if (rewiring->cut_from_previous) {
@@ -172,7 +171,7 @@ static bool rewire_edge(struct brancher *brancher, uint32_t edge) {
         }
         targets = rewiring->roots.count != 0 ? rewiring->roots : targets;
     }
-    note = planner->note_of_node[from];
+    note = planner->plan->note_of_node[from];
     if (note != NO_INDEX && planner->sites[note].last == from &&
         brancher->rewirings[note].sinks.count != 0) {
         sources = brancher->rewirings[note].sinks;
@@ -197,9 +196,10 @@ bool plan_branches(struct planner *planner) {
     brancher->rewirings = calloc((size_t)planner->input->note_count + 1, sizeof(struct rewiring));
     bool planned = brancher->rewirings != NULL;
     for (uint32_t note = 0; planned && note < planner->input->note_count; note++) {
-        planned = !planner->sites[note].starts_run || branch_run(brancher, note);
+        planned = !planner->sites[note].starts_run || planner->sites[note].next == NO_INDEX ||
+                  branch_run(brancher, note);
     }
-    for (uint32_t edge = 0; planned && edge < planner->input->edge_count; edge++) {
+    for (uint32_t edge = 0; planned && edge < planner->topology->edge_count; edge++) {
         planned = rewire_edge(brancher, edge);
     }
     schedule_free(&brancher->schedule);

@@ -1,184 +1,189 @@
-/* Hangs a prefetch beside each gap. It starts when the gap does, and nothing waits for it. */
+/* Finds a graph's readers of weights and the gap before each, and hangs a prefetch beside each gap.
+ * It starts when the gap does, and nothing waits for it. */
 #include "shim/schedule/planner.h"
 #include "shim/schedule/weights.h"
 
 enum {
-    SHORTEST_GAP_THAT_PAYS = 2, /* in nodes; only `auto` cares */
-    LONGEST_GAP = 256,          /* any earlier, and the gap's own work would evict the weights */
+    LONGEST_GAP = 256,      /* in kernels; any earlier, and their traffic would evict the weights */
+    COLLECTIVE_KERNELS = 5, /* as long as so many small ones */
+    GAP_TRAFFIC_FRACTION = 4 /* of the cache; work that moves more is using the bandwidth */
 };
 
-struct gap {
-    uint32_t head; /* its first node */
-    uint32_t length;
+struct node_state {
+    bool is_taken;   /* by a reader or by its gap */
+    uint32_t starts; /* the launch that starts with it, plus one */
 };
 
 struct prefetcher {
     struct planner *planner;
-    enum operand *weights; /* for each note */
-    struct topology twin;  /* after the branches; its nodes have the same indices */
+    enum operand *operands;    /* for each note */
+    struct node_state *states; /* for each node */
+    struct readers readers;
+    ARRAY(uint32_t) gap_heads; /* for each reader */
 };
 
-static bool ends_gap(const struct prefetcher *prefetcher, uint32_t node) {
-    uint32_t note = prefetcher->planner->note_of_node[node];
-    return !prefetcher->planner->topology.nodes[node].is_work ||
-           (note != NO_INDEX && prefetcher->weights[note] != OPERAND_NONE);
+static const struct note *note_at(const struct prefetcher *prefetcher, uint32_t node) {
+    uint32_t note = prefetcher->planner->plan->note_of_node[node];
+    return note != NO_INDEX ? &prefetcher->planner->input->notes[note] : NULL;
 }
 
-static struct gap gap_before(const struct prefetcher *prefetcher, uint32_t node) {
-    struct gap gap = {node, 0};
-    for (; gap.length < LONGEST_GAP; gap.length++) {
-        const struct topology_node *head = &prefetcher->planner->topology.nodes[gap.head];
-        for (uint32_t i = 0; i < head->predecessor_count; i++) {
-            if (ends_gap(prefetcher, head->predecessors[i])) {
-                return gap;
-            }
+static bool is_reader(const struct prefetcher *prefetcher, uint32_t node) {
+    uint32_t note = prefetcher->planner->plan->note_of_node[node];
+    return note != NO_INDEX ? prefetcher->operands[note] != OPERAND_NONE
+                            : prefetcher->planner->input->nodes[node].weight_count != 0;
+}
+
+/* Without the scratch, of which a GEMM touches little. */
+static uint64_t traffic_of(const struct prefetcher *prefetcher, uint32_t node) {
+    const struct note *note = note_at(prefetcher, node);
+    if (note == NULL || note->nodes.from_last[0] != prefetcher->planner->topology->nodes[node].id) {
+        return 0;
+    }
+    uint64_t bytes = 0;
+    for (uint32_t i = 0; i < note->footprint.count - note->has_scratch; i++) {
+        bytes += span_bytes(&note->footprint.span[i]);
+    }
+    return bytes;
+}
+
+/* The predecessor that the gap goes on into, or NO_INDEX. */
+static uint32_t earlier_in_gap(const struct prefetcher *prefetcher, uint32_t node,
+                               struct reader *reader) {
+    const struct topology *topology = prefetcher->planner->topology;
+    uint32_t latest = NO_INDEX;
+    bool ends = false;
+    for (uint32_t i = 0; i < topology->nodes[node].predecessor_count; i++) {
+        uint32_t earlier = topology->nodes[node].predecessors[i];
+        enum node_role role = prefetcher->planner->input->nodes[earlier].role;
+        reader->is_cut_off |= role == NODE_WAITS || role == NODE_READS_UNKNOWN;
+        ends |= prefetcher->states[earlier].is_taken;
+        if (latest == NO_INDEX || topology->nodes[earlier].rank > topology->nodes[latest].rank) {
+            latest = earlier;
         }
-        if (head->predecessor_count == 0) {
+    }
+    return ends || reader->is_cut_off ? NO_INDEX : latest;
+}
+
+static bool add_reader(struct prefetcher *prefetcher, uint32_t head) {
+    const struct plan_input *input = prefetcher->planner->input;
+    struct reader reader = {0};
+    for (uint32_t node; (node = earlier_in_gap(prefetcher, head, &reader)) != NO_INDEX;
+         head = node) {
+        uint64_t traffic = reader.gap_traffic + traffic_of(prefetcher, node);
+        if (reader.gap_kernels >= LONGEST_GAP ||
+            traffic > input->limits.capacity / GAP_TRAFFIC_FRACTION) {
+            reader.is_cut_off = true;
             break;
         }
-        gap.head = head->predecessors[0];
+        reader.gap_traffic = traffic;
+        reader.gap_kernels += input->nodes[node].role == NODE_COLLECTIVE ? COLLECTIVE_KERNELS : 1;
+        prefetcher->states[node].is_taken = true;
     }
-    return gap;
+    return ARRAY_PUSH(&prefetcher->gap_heads, head) && readers_add(&prefetcher->readers, reader);
 }
 
-static uint64_t round_down(uint64_t value) {
-    return value - value % PREFETCH_ALIGNMENT;
-}
-
-/* All of a GEMM's weight, rounded inward. Empty if it is not to be prefetched. */
-static struct prefetch_range wanted_range(const struct prefetcher *prefetcher, uint32_t index,
-                                          struct gap gap) {
-    const struct note *note = &prefetcher->planner->input->notes[index];
-    enum operand weight = prefetcher->weights[index];
-    if (weight == OPERAND_NONE || note->prefetch[weight] == POLICY_PREFETCH_OFF) {
-        return (struct prefetch_range){0};
-    }
-    const struct span *span = &note->footprint.span[weight];
-    bool mostly_holes = span_bytes(span) < (span->end - span->begin) / 2;
-    if (note->prefetch[weight] == POLICY_PREFETCH_AUTO &&
-        (gap.length < SHORTEST_GAP_THAT_PAYS || mostly_holes)) {
-        return (struct prefetch_range){0};
-    }
-    uint64_t begin = round_down(span->begin + PREFETCH_ALIGNMENT - 1);
-    uint64_t end = round_down(span->end);
-    return (struct prefetch_range){.address = begin, .bytes = end > begin ? end - begin : 0};
-}
-
-static void add_range(struct prefetch_ranges *ranges, struct prefetch_range range) {
-    for (uint64_t i = 0; i < ranges->count; i++) {
-        if (ranges->range[i].address == range.address) {
-            return;
-        }
-    }
-    if (range.bytes != 0 && ranges->count < PREFETCH_MAX_RANGES) {
-        ranges->range[ranges->count++] = range;
-    }
-}
-
-/* The GEMMs that start together share the limit in proportion. Later ones get what is left. */
-static void choose_ranges(const struct prefetcher *prefetcher, uint32_t first, struct gap gap,
-                          struct prefetch_ranges *ranges) {
-    const struct plan_input *input = prefetcher->planner->input;
-    const struct site *sites = prefetcher->planner->sites;
-    uint64_t limit = gap.length * input->bytes_per_gap_node;
-    limit = limit < input->prefetch_limit ? limit : input->prefetch_limit;
-
-    uint32_t wave = sites[first].wave;
-    for (uint32_t note = first; note != NO_INDEX; note = sites[note].next) {
-        if (note == first || (wave != 0 && sites[note].wave == wave)) {
-            add_range(ranges, wanted_range(prefetcher, note, gap));
-        }
-    }
-    uint64_t total = 0;
-    for (uint64_t i = 0; i < ranges->count; i++) {
-        total += ranges->range[i].bytes;
-    }
-    if (total > limit) {
-        uint64_t wanted = ranges->count;
-        ranges->count = 0;
-        for (uint64_t i = 0; i < wanted; i++) {
-            struct prefetch_range range = ranges->range[i];
-            range.bytes = round_down((uint64_t)((__uint128_t)range.bytes * limit / total));
-            add_range(ranges, range);
-        }
-        return;
-    }
-    for (uint32_t note = first; note != NO_INDEX; note = sites[note].next) {
-        struct prefetch_range range = wanted_range(prefetcher, note, gap);
-        range.bytes = range.bytes < limit - total ? range.bytes : round_down(limit - total);
-        uint64_t count_before = ranges->count;
-        add_range(ranges, range);
-        total += ranges->count > count_before ? range.bytes : 0;
-    }
-}
-
-static bool prefetch_for_run(const struct prefetcher *prefetcher, uint32_t note) {
+static bool add_gemm_weight(struct prefetcher *prefetcher, uint32_t index) {
     const struct planner *planner = prefetcher->planner;
-    while (note != NO_INDEX && prefetcher->weights[note] == OPERAND_NONE) {
-        note = planner->sites[note].next;
-    }
-    if (note == NO_INDEX) {
+    const struct note *note = &planner->input->notes[index];
+    enum operand operand = prefetcher->operands[index];
+    if (operand == OPERAND_NONE) {
         return true;
     }
-    struct gap gap = gap_before(prefetcher, planner->sites[note].head);
-    const struct topology_node *head = &prefetcher->twin.nodes[gap.head];
-    struct planned_prefetch prefetch = {
-        .first_dependency = planner->plan->prefetch_dependencies.count,
-        .dependency_count = head->predecessor_count,
-    };
-    choose_ranges(prefetcher, note, gap, &prefetch.ranges);
-    if (prefetch.ranges.count == 0) {
-        return true;
+    prefetcher->states[planner->sites[index].head].is_taken = true;
+    prefetcher->states[planner->sites[index].last].is_taken = true;
+    return readers_add_weight(&prefetcher->readers,
+                              weight_of(&note->footprint.span[operand], &note->wish[operand]));
+}
+
+/* GEMMs that start together are one reader. */
+static bool add_wave(struct prefetcher *prefetcher, uint32_t first) {
+    const struct site *sites = prefetcher->planner->sites;
+    uint32_t wave = sites[first].wave;
+    bool added = add_gemm_weight(prefetcher, first);
+    for (uint32_t note = sites[first].next; added && wave != 0 && note != NO_INDEX &&
+                                            (sites[note].wave == 0 || sites[note].wave == wave);
+         note = sites[note].next) {
+        added = sites[note].wave != wave || add_gemm_weight(prefetcher, note);
     }
-    for (uint32_t i = 0; i < head->predecessor_count; i++) {
-        node_id dependency = prefetcher->twin.nodes[head->predecessors[i]].id;
-        if (!ARRAY_PUSH(&planner->plan->prefetch_dependencies, dependency)) {
+    return added;
+}
+
+static bool add_kernel_weights(struct prefetcher *prefetcher, uint32_t node) {
+    const struct plan_input *input = prefetcher->planner->input;
+    prefetcher->states[node].is_taken = true;
+    for (uint32_t i = 0; i < input->nodes[node].weight_count; i++) {
+        if (!readers_add_weight(&prefetcher->readers,
+                                input->kernel_weights[input->nodes[node].first_weight + i])) {
             return false;
         }
     }
-    return ARRAY_PUSH(&planner->plan->prefetches, prefetch);
+    return true;
 }
 
-static bool build_twin_topology(const struct planner *planner, struct topology *twin) {
-    const struct plan_input *input = planner->input;
-    const struct plan *plan = planner->plan;
-    struct graph_edge *edges =
-        calloc((size_t)input->edge_count + plan->added_edges.count + 1, sizeof *edges);
-    if (edges == NULL) {
-        return false;
+static bool find_readers(struct prefetcher *prefetcher) {
+    const struct planner *planner = prefetcher->planner;
+    for (uint32_t rank = 0; rank < planner->topology->node_count; rank++) {
+        uint32_t node = planner->topology->order[rank];
+        uint32_t note = planner->plan->note_of_node[node];
+        if (prefetcher->states[node].is_taken || !is_reader(prefetcher, node) ||
+            (note != NO_INDEX && planner->sites[note].head != node)) {
+            continue;
+        }
+        if (!add_reader(prefetcher, node) ||
+            !(note != NO_INDEX ? add_wave(prefetcher, note)
+                               : add_kernel_weights(prefetcher, node))) {
+            return false;
+        }
     }
-    uint32_t count = 0;
-    for (uint32_t edge = 0, removed = 0; edge < input->edge_count; edge++) {
+    return true;
+}
+
+/* A prefetch has the dependencies that the first node of its gap has in the twin. */
+static bool depend_as(const struct prefetcher *prefetcher, uint32_t from, uint32_t to) {
+    const struct planner *planner = prefetcher->planner;
+    struct prefetch_edge edge = {planner->topology->nodes[from].id,
+                                 prefetcher->states[to].starts - 1};
+    return prefetcher->states[to].starts == 0 || ARRAY_PUSH(&planner->plan->prefetch_edges, edge);
+}
+
+static bool hang_beside_gaps(const struct prefetcher *prefetcher) {
+    const struct topology *topology = prefetcher->planner->topology;
+    struct plan *plan = prefetcher->planner->plan;
+    bool hung = true;
+    for (uint32_t i = 0; hung && i < plan->fetches.launches.count; i++) {
+        uint32_t head = prefetcher->gap_heads.items[plan->fetches.launches.items[i].reader];
+        prefetcher->states[head].starts = i + 1;
+        hung = ARRAY_PUSH(&plan->prefetch_places, head);
+    }
+    for (uint32_t edge = 0, removed = 0; hung && edge < topology->edge_count; edge++) {
         if (removed < plan->removed_edges.count && plan->removed_edges.items[removed] == edge) {
             removed++;
         } else {
-            edges[count++] = input->edges[edge];
+            hung = depend_as(prefetcher, topology->edges[edge].from, topology->edges[edge].to);
         }
     }
-    for (uint32_t i = 0; i < plan->added_edges.count; i++) {
-        edges[count++] = plan->added_edges.items[i];
+    for (uint32_t i = 0; hung && i < plan->added_edges.count; i++) {
+        hung =
+            depend_as(prefetcher, plan->added_edges.items[i].from, plan->added_edges.items[i].to);
     }
-    bool built = topology_build(twin, input->nodes, input->node_count, edges, count);
-    free(edges);
-    return built;
+    return hung;
 }
 
 bool plan_prefetches(struct planner *planner) {
     const struct plan_input *input = planner->input;
-    if (input->prefetch_limit == 0) {
-        return true;
-    }
     struct prefetcher prefetcher = {
         .planner = planner,
-        .weights = calloc((size_t)input->note_count + 1, sizeof *prefetcher.weights),
+        .operands = calloc((size_t)input->note_count + 1, sizeof *prefetcher.operands),
+        .states = calloc((size_t)planner->topology->node_count + 1, sizeof *prefetcher.states),
     };
-    bool planned = prefetcher.weights != NULL &&
-                   weights_choose(input->notes, input->note_count, prefetcher.weights) &&
-                   build_twin_topology(planner, &prefetcher.twin);
-    for (uint32_t note = 0; planned && note < input->note_count; note++) {
-        planned = !planner->sites[note].starts_run || prefetch_for_run(&prefetcher, note);
-    }
-    topology_free(&prefetcher.twin);
-    free(prefetcher.weights);
+    bool planned = prefetcher.operands != NULL && prefetcher.states != NULL &&
+                   weights_choose(input->notes, input->note_count, prefetcher.operands) &&
+                   find_readers(&prefetcher) &&
+                   fetches_plan(&prefetcher.readers, &input->limits, &planner->plan->fetches) &&
+                   hang_beside_gaps(&prefetcher);
+    ARRAY_FREE(&prefetcher.gap_heads);
+    readers_free(&prefetcher.readers);
+    free(prefetcher.states);
+    free(prefetcher.operands);
     return planned;
 }

@@ -15,9 +15,10 @@ static uint32_t find_head(const struct planner *planner, const struct call_nodes
                           uint32_t last) {
     uint32_t index = last;
     for (uint32_t i = 0; i < nodes->count; i++) {
-        index = i == 0 ? last : straight_predecessor(&planner->topology, index);
-        if (index == NO_INDEX || planner->topology.nodes[index].id != nodes->from_last[i] ||
-            !planner->topology.nodes[index].is_work || planner->note_of_node[index] != NO_INDEX) {
+        index = i == 0 ? last : straight_predecessor(planner->topology, index);
+        if (index == NO_INDEX || planner->topology->nodes[index].id != nodes->from_last[i] ||
+            planner->input->nodes[index].role == NODE_WAITS ||
+            planner->plan->note_of_node[index] != NO_INDEX) {
             return NO_INDEX;
         }
     }
@@ -25,57 +26,84 @@ static uint32_t find_head(const struct planner *planner, const struct call_nodes
 }
 
 static void find_runs(struct planner *planner) {
-    for (uint32_t node = 0; node < planner->topology.node_count; node++) {
-        planner->note_of_node[node] = NO_INDEX;
+    for (uint32_t node = 0; node < planner->topology->node_count; node++) {
+        planner->plan->note_of_node[node] = NO_INDEX;
     }
     for (uint32_t index = 0; index < planner->input->note_count; index++) {
         const struct call_nodes *nodes = &planner->input->notes[index].nodes;
         struct site *site = &planner->sites[index];
-        *site = (struct site){.last = topology_find(&planner->topology, nodes->from_last[0]),
+        *site = (struct site){.last = topology_find(planner->topology, nodes->from_last[0]),
                               .next = NO_INDEX};
         site->head = find_head(planner, nodes, site->last);
         if (site->head == NO_INDEX) {
             continue;
         }
         uint32_t node = site->last;
-        for (; node != site->head; node = straight_predecessor(&planner->topology, node)) {
-            planner->note_of_node[node] = index;
+        for (; node != site->head; node = straight_predecessor(planner->topology, node)) {
+            planner->plan->note_of_node[node] = index;
         }
-        planner->note_of_node[site->head] = index;
+        planner->plan->note_of_node[site->head] = index;
 
-        node = straight_predecessor(&planner->topology, site->head);
-        site->starts_run = node == NO_INDEX || planner->note_of_node[node] == NO_INDEX;
+        node = straight_predecessor(planner->topology, site->head);
+        site->starts_run = node == NO_INDEX || planner->plan->note_of_node[node] == NO_INDEX;
         if (!site->starts_run) {
-            planner->sites[planner->note_of_node[node]].next = index;
+            planner->sites[planner->plan->note_of_node[node]].next = index;
         }
     }
 }
 
+/* Neighbouring hints that start together share a launch. */
+static bool add_hint(struct planner *planner, const struct hinted_prefetch *hint) {
+    struct plan *plan = planner->plan;
+    uint32_t after = topology_find(planner->topology, hint->after);
+    if (hint->after != 0 && after == NO_INDEX) {
+        return true;
+    }
+    uint32_t launches = plan->fetches.launches.count;
+    if (hint == planner->input->hints || hint[-1].after != hint->after ||
+        plan->fetches.launches.items[launches - 1].range_count == PREFETCH_MAX_RANGES) {
+        struct fetch fetch = {NO_INDEX, plan->fetches.ranges.count, 0};
+        struct prefetch_edge edge = {hint->after, launches++};
+        if (!ARRAY_PUSH(&plan->fetches.launches, fetch) ||
+            !ARRAY_PUSH(&plan->prefetch_places,
+                        hint->after != 0 ? after : planner->topology->order[0]) ||
+            (hint->after != 0 && !ARRAY_PUSH(&plan->prefetch_edges, edge))) {
+            return false;
+        }
+    }
+    struct fetched fetched = {hint->range, true};
+    plan->fetches.launches.items[launches - 1].range_count++;
+    return ARRAY_PUSH(&plan->fetches.ranges, fetched);
+}
+
 bool plan_twin(const struct plan_input *input, struct plan *plan) {
-    *plan = (struct plan){0};
+    *plan = (struct plan){.note_of_node = calloc((size_t)input->topology->node_count + 1,
+                                                 sizeof *plan->note_of_node)};
     struct planner planner = {
         .input = input,
         .plan = plan,
+        .topology = input->topology,
         .sites = calloc((size_t)input->note_count + 1, sizeof *planner.sites),
-        .note_of_node = calloc((size_t)input->node_count + 1, sizeof *planner.note_of_node),
     };
-    bool planned = planner.sites != NULL && planner.note_of_node != NULL &&
-                   topology_build(&planner.topology, input->nodes, input->node_count, input->edges,
-                                  input->edge_count);
+    bool planned = planner.sites != NULL && plan->note_of_node != NULL;
     if (planned) {
         find_runs(&planner);
-        planned = plan_branches(&planner) && plan_prefetches(&planner);
     }
-    topology_free(&planner.topology);
+    planned = planned && (input->without_branches || plan_branches(&planner)) &&
+              (input->limits.per_gap == 0 || plan_prefetches(&planner));
+    for (uint32_t i = 0; planned && i < input->hint_count; i++) {
+        planned = add_hint(&planner, &input->hints[i]);
+    }
     free(planner.sites);
-    free(planner.note_of_node);
     return planned;
 }
 
 void plan_free(struct plan *plan) {
+    free(plan->note_of_node);
     ARRAY_FREE(&plan->removed_edges);
     ARRAY_FREE(&plan->added_edges);
     ARRAY_FREE(&plan->branched_notes);
-    ARRAY_FREE(&plan->prefetches);
-    ARRAY_FREE(&plan->prefetch_dependencies);
+    fetches_free(&plan->fetches);
+    ARRAY_FREE(&plan->prefetch_places);
+    ARRAY_FREE(&plan->prefetch_edges);
 }

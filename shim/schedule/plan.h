@@ -4,19 +4,22 @@
 #define SIDESTREAM_SCHEDULE_PLAN_H
 
 #include "policy/policy.h"
-#include "shim/array.h"
-#include "shim/prefetch/ranges.h"
+#include "shim/schedule/fetches.h"
 #include "shim/schedule/footprint.h"
+#include "shim/schedule/topology.h"
 
-typedef uintptr_t node_id; /* never zero */
-
-struct graph_node {
-    node_id id;
-    bool is_work; /* a kernel, copy or memset; no gap reaches across anything else */
+enum node_role {
+    NODE_WAITS, /* for an event, the host or a child graph, or does nothing: no gap reaches across
+                 */
+    NODE_KERNEL,
+    NODE_TRANSFER,
+    NODE_COLLECTIVE,
+    NODE_READS_UNKNOWN, /* a kernel that reads part of a stack of experts */
 };
 
-struct graph_edge {
-    node_id from, to;
+struct graph_node {
+    enum node_role role;
+    uint32_t first_weight, weight_count; /* of a kernel that has no note */
 };
 
 enum operand {
@@ -35,6 +38,13 @@ struct call_nodes {
     node_id from_last[MOST_NODES_OF_A_CALL];
 };
 
+/* For an operand, if it turns out to be the weight. */
+struct weight_wish {
+    uint64_t most_bytes;
+    uint32_t rows;
+    enum policy_prefetch prefetch;
+};
+
 /* One captured call with a known footprint. */
 struct note {
     struct call_nodes nodes;
@@ -44,37 +54,48 @@ struct note {
     bool is_gemm;
     bool is_batched;
     bool movable;
-    enum policy_prefetch prefetch[OPERAND_NONE]; /* if that operand turns out to be the weight */
-    uint8_t inline_reason;                       /* as counted at capture */
+    bool has_scratch;      /* as its last span */
+    bool is_urgent;        /* a rule gives its branch priority */
+    uint8_t inline_reason; /* as counted at capture */
+    uint16_t shape;        /* in the ledger */
+    struct weight_wish wish[OPERAND_NONE];
+};
+
+/* A prefetch that the program asked for while it captured. */
+struct hinted_prefetch {
+    node_id after; /* zero at the start of the graph */
+    struct prefetch_range range;
 };
 
 struct plan_input {
+    const struct topology *topology;
     const struct graph_node *nodes;
-    uint32_t node_count;
-    const struct graph_edge *edges;
-    uint32_t edge_count;
+    const struct weight *kernel_weights;
     const struct note *notes; /* in capture order */
     uint32_t note_count;
+    const struct hinted_prefetch *hints;
+    uint32_t hint_count;
     bool without_branches;
-    uint64_t prefetch_limit;     /* for one gap; zero rules prefetches out */
-    uint64_t bytes_per_gap_node; /* what memory can deliver while one node of a gap runs */
+    struct fetch_limits limits;
 };
 
-struct planned_prefetch {
-    uint32_t first_dependency, dependency_count; /* in the plan's prefetch_dependencies */
-    struct prefetch_ranges ranges;
+struct prefetch_edge {
+    node_id from;
+    uint32_t launch;
 };
 
 struct plan {
-    ARRAY(uint32_t) removed_edges; /* indices into the input, ascending */
-    ARRAY(struct graph_edge) added_edges;
+    uint32_t *note_of_node;        /* or NO_INDEX */
+    ARRAY(uint32_t) removed_edges; /* indices into the topology's, ascending */
+    ARRAY(struct topology_edge) added_edges;
     ARRAY(uint32_t) branched_notes; /* GEMMs that may now run beside another */
-    ARRAY(struct planned_prefetch) prefetches;
-    ARRAY(node_id) prefetch_dependencies;
     uint32_t joins;
+    struct fetches fetches;
+    ARRAY(uint32_t) prefetch_places; /* for each launch, the node that it starts with */
+    ARRAY(struct prefetch_edge) prefetch_edges;
 };
 
-/* False if memory is short or an edge names no node. Free the plan either way. */
+/* False if memory is short. Free the plan either way. */
 bool plan_twin(const struct plan_input *input, struct plan *plan);
 void plan_free(struct plan *plan);
 

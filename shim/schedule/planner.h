@@ -3,7 +3,7 @@
 #ifndef SIDESTREAM_SCHEDULE_PLANNER_H
 #define SIDESTREAM_SCHEDULE_PLANNER_H
 
-#include "shim/schedule/topology.h"
+#include "shim/schedule/plan.h"
 
 /* Where a note sits in the graph. */
 struct site {
@@ -16,9 +16,8 @@ struct site {
 struct planner {
     const struct plan_input *input;
     struct plan *plan;
-    struct topology topology; /* of the program's graph */
-    struct site *sites;       /* for each note */
-    uint32_t *note_of_node;   /* or NO_INDEX */
+    const struct topology *topology; /* of the program's graph */
+    struct site *sites;              /* for each note */
 };
 
 /* Each is false if memory is short. */

@@ -1,24 +1,13 @@
 #include "shim/schedule/weights.h"
 
+#include "shim/schedule/extents.h"
+
+#include <sys/param.h>
+
 /* Row-major frameworks pass the weight as A, so B must be this much larger to be taken for it. */
 enum {
     B_ADVANTAGE_NEEDED = 4
 };
-
-/* Sorted, and apart from one another. */
-typedef ARRAY(struct extent) extent_set;
-
-static int compare_begins(const void *a, const void *b) {
-    uint64_t left = ((const struct extent *)a)->begin;
-    uint64_t right = ((const struct extent *)b)->begin;
-    return (left > right) - (left < right);
-}
-
-static int compare_unless_overlapping(const void *a, const void *b) {
-    const struct extent *left = a;
-    const struct extent *right = b;
-    return (left->begin >= right->end) - (left->end <= right->begin);
-}
 
 static bool collect_written(const struct note *notes, uint32_t count, extent_set *set) {
     for (const struct note *note = notes; note < notes + count; note++) {
@@ -29,25 +18,12 @@ static bool collect_written(const struct note *notes, uint32_t count, extent_set
             }
         }
     }
-    if (set->count == 0) {
-        return true;
-    }
-    qsort(set->items, set->count, sizeof *set->items, compare_begins);
-    struct extent *merged = set->items;
-    for (const struct extent *next = merged + 1; next < set->items + set->count; next++) {
-        if (next->begin >= merged->end) {
-            *++merged = *next;
-        } else if (next->end > merged->end) {
-            merged->end = next->end;
-        }
-    }
-    set->count = (uint32_t)(merged - set->items) + 1;
+    extents_settle(set);
     return true;
 }
 
 static bool is_written(const extent_set *set, const struct span *span) {
-    return set->count != 0 && bsearch(&(struct extent){span->begin, span->end}, set->items,
-                                      set->count, sizeof *set->items, compare_unless_overlapping);
+    return extents_find(set, (struct extent){span->begin, span->end}) != NULL;
 }
 
 static enum operand choose(const struct note *note, const extent_set *written) {
@@ -72,4 +48,18 @@ bool weights_choose(const struct note *notes, uint32_t count, enum operand *weig
     }
     ARRAY_FREE(&written);
     return collected;
+}
+
+struct weight weight_of(const struct span *span, const struct weight_wish *wish) {
+    uint64_t bytes = span->end - span->begin;
+    bool is_forced = wish->prefetch == POLICY_PREFETCH_ON;
+    bool mostly_holes = span_bytes(span) < bytes / 2;
+    bool is_wanted = is_forced || (wish->prefetch == POLICY_PREFETCH_AUTO && !mostly_holes);
+    return (struct weight){
+        .address = span->begin,
+        .bytes = is_wanted ? bytes : span_bytes(span),
+        .wanted = is_wanted ? MIN(bytes, wish->most_bytes) : 0,
+        .rows = wish->rows,
+        .is_forced = is_forced,
+    };
 }

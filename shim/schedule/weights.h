@@ -1,4 +1,4 @@
-/* Guesses which operand of each captured GEMM is a weight. A wrong guess only costs time. Pure. */
+/* Guesses which operand of each GEMM is a weight. A wrong guess only costs time. Pure. */
 #ifndef SIDESTREAM_SCHEDULE_WEIGHTS_H
 #define SIDESTREAM_SCHEDULE_WEIGHTS_H
 
@@ -6,5 +6,7 @@
 
 /* Fills in an operand for each note. False if memory is short. */
 bool weights_choose(const struct note *notes, uint32_t count, enum operand *weights);
+
+struct weight weight_of(const struct span *span, const struct weight_wish *wish);
 
 #endif

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 
 #define CONTEXT ((CUcontext)0x1000)
+#define FIRST_ADDRESS ((CUdeviceptr)1 << 40)
 
 enum {
     COUNT_BITS = 24,
@@ -13,7 +14,7 @@ enum {
 };
 
 static _Atomic uintptr_t last_name = 0x2000;
-static _Atomic CUdeviceptr next_address = (CUdeviceptr)1 << 40;
+static _Atomic CUdeviceptr next_address = FIRST_ADDRESS;
 static _Thread_local uint64_t event_calls __attribute__((tls_model("initial-exec")));
 
 static bool capturing;
@@ -150,6 +151,19 @@ CUresult cuGraphGetEdges(CUgraph graph, CUgraphNode *from, CUgraphNode *to,
 
 CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType *type) {
     ANSWER(type, CU_GRAPH_NODE_TYPE_KERNEL);
+}
+
+/* Each kernel has four pointers, to two activations. */
+CUresult cuGraphKernelNodeGetParams(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS *launch) {
+    static CUdeviceptr buffers[] = {FIRST_ADDRESS, FIRST_ADDRESS + 512};
+    static void *arguments[] = {&buffers[0], &buffers[1], &buffers[0], &buffers[1]};
+    ANSWER(launch,
+           ((CUDA_KERNEL_NODE_PARAMS){.func = (CUfunction)CONTEXT, .kernelParams = arguments}));
+}
+
+CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *size) {
+    *offset = index * (*size = sizeof(CUdeviceptr));
+    return index < 4 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuGraphNodeFindInClone(CUgraphNode *found, CUgraphNode node, CUgraph clone) {

@@ -79,13 +79,10 @@ void __wrap_memory_map(uint64_t address, uint64_t size, CUmemGenericAllocationHa
     }
 }
 
-static bool ends_a_call(const struct plan_input *input, node_id node) {
-    for (const struct note *note = input->notes; note < input->notes + input->note_count; note++) {
-        if (note->nodes.from_last[0] == node) {
-            return true;
-        }
-    }
-    return false;
+static bool ends_a_call(const struct plan_input *input, const struct plan *plan, uint32_t node) {
+    uint32_t note = plan->note_of_node[node];
+    return note != NO_INDEX &&
+           input->notes[note].nodes.from_last[0] == input->topology->nodes[node].id;
 }
 
 /* An added edge from a node that ends no noted call is a fork, and any other a join or a wait. */
@@ -94,8 +91,8 @@ bool __wrap_plan_twin(const struct plan_input *input, struct plan *plan) {
     bool planned = __real_plan_twin(input, plan);
     uint32_t kept = 0;
     for (uint32_t i = 0; i < plan->added_edges.count; i++) {
-        struct graph_edge edge = plan->added_edges.items[i];
-        if (!is(ends_a_call(input, edge.from) ? "twin_join" : "twin_fork")) {
+        struct topology_edge edge = plan->added_edges.items[i];
+        if (!is(ends_a_call(input, plan, edge.from) ? "twin_join" : "twin_fork")) {
             plan->added_edges.items[kept++] = edge;
         }
     }

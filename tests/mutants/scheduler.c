@@ -108,9 +108,8 @@ void __wrap_home_set_pending(struct home *home, bool pending) {
 }
 
 WRAP(topology_build);
-bool __wrap_topology_build(struct topology *topology, const struct graph_node *nodes,
-                           uint32_t node_count, const struct graph_edge *edges,
-                           uint32_t edge_count) {
+bool __wrap_topology_build(struct topology *topology, const node_id *nodes, uint32_t node_count,
+                           const struct graph_edge *edges, uint32_t edge_count) {
     bool built = __real_topology_build(topology, nodes, node_count, edges, edge_count);
     for (uint32_t i = 0; built && is("run_across_fork") && i < node_count; i++) {
         topology->nodes[i].successor_count = 1;
@@ -128,10 +127,11 @@ bool __wrap_plan_branches(struct planner *planner) {
 WRAP(plan_prefetches);
 bool __wrap_plan_prefetches(struct planner *planner) {
     bool planned = __real_plan_prefetches(planner);
-    for (uint32_t i = 0; is("prefetch_rounding") && i < planner->plan->prefetches.count; i++) {
-        struct prefetch_ranges *ranges = &planner->plan->prefetches.items[i].ranges;
-        if (ranges->count > 1) {
-            ranges->range[ranges->count - 1].bytes -= ELEMENT_BYTES;
+    const struct fetches *fetches = &planner->plan->fetches;
+    for (uint32_t i = 0; is("prefetch_rounding") && i < fetches->launches.count; i++) {
+        const struct fetch *fetch = &fetches->launches.items[i];
+        if (fetch->range_count > 1) {
+            fetches->ranges.items[fetch->first_range].range.bytes -= ELEMENT_BYTES;
         }
     }
     return planned;

@@ -12,7 +12,11 @@ enum {
 
 /* Node ids count from 1 in capture order, so every edge runs from a lower id to a higher one. */
 static struct {
+    node_id ids[MOST_NODES];
     struct graph_node nodes[MOST_NODES];
+    uint32_t node_count, edge_count;
+    struct weight weights[MOST_NODES];
+    struct topology topology;
     struct graph_edge edges[2 * MOST_NODES];
     struct note notes[MOST_NODES];
     const struct note *note_of[MOST_NODES + 1];
@@ -24,24 +28,30 @@ static relation plain_order, twin_order;
 
 static void start_graph(void) {
     memset(graph.note_of, 0, sizeof graph.note_of);
+    graph.node_count = graph.edge_count = 0;
     graph.input = (struct plan_input){
+        .topology = &graph.topology,
         .nodes = graph.nodes,
-        .edges = graph.edges,
+        .kernel_weights = graph.weights,
         .notes = graph.notes,
-        .prefetch_limit = 1 << 20,
-        .bytes_per_gap_node = 1 << 20,
+        .limits = {.per_gap = 1 << 20,
+                   .capacity = 1 << 20,
+                   .bytes_per_kernel = 1 << 20,
+                   .shortest_gap = 2},
     };
 }
 
 static node_id last_node(void) {
-    return graph.input.node_count;
+    return graph.node_count;
 }
 
 static node_id add_node(node_id after, bool is_work) {
     node_id id = last_node() + 1;
-    graph.nodes[graph.input.node_count++] = (struct graph_node){id, is_work};
+    graph.ids[graph.node_count] = id;
+    graph.nodes[graph.node_count++] =
+        (struct graph_node){.role = is_work ? NODE_KERNEL : NODE_WAITS};
     if (after != 0) {
-        graph.edges[graph.input.edge_count++] = (struct graph_edge){after, id};
+        graph.edges[graph.edge_count++] = (struct graph_edge){after, id};
     }
     return id;
 }
@@ -58,7 +68,7 @@ static struct note *add_gemm(struct footprint footprint, uint32_t lane, uint32_t
         .lane = (uint8_t)lane,
         .is_gemm = true,
         .movable = true,
-        .prefetch = {POLICY_PREFETCH_ON, POLICY_PREFETCH_ON},
+        .wish = {{UINT64_MAX, 1, POLICY_PREFETCH_ON}, {UINT64_MAX, 1, POLICY_PREFETCH_ON}},
     };
     while (nodes-- > 0) {
         note->nodes.from_last[nodes] = add_kernel();
@@ -84,12 +94,15 @@ static void close_order(relation order) {
 /* order[b][a] says that a comes before b. */
 static struct plan make_plan(void) {
     struct plan plan;
+    topology_free(&graph.topology);
+    assert_true(topology_build(&graph.topology, graph.ids, graph.node_count, graph.edges,
+                               graph.edge_count));
     assert_true(plan_twin(&graph.input, &plan));
     for (node_id node = 0; node <= last_node(); node++) {
         memset(plain_order[node], 0, sizeof plain_order[node]);
         memset(twin_order[node], 0, sizeof twin_order[node]);
     }
-    for (uint32_t i = 0; i < graph.input.edge_count; i++) {
+    for (uint32_t i = 0; i < graph.edge_count; i++) {
         plain_order[graph.edges[i].to][graph.edges[i].from] = true;
         twin_order[graph.edges[i].to][graph.edges[i].from] = true;
     }
@@ -98,7 +111,8 @@ static struct plan make_plan(void) {
         twin_order[edge.to][edge.from] = false;
     }
     for (uint32_t i = 0; i < plan.added_edges.count; i++) {
-        struct graph_edge edge = plan.added_edges.items[i];
+        struct graph_edge edge = {plan.added_edges.items[i].from + 1,
+                                  plan.added_edges.items[i].to + 1};
         assert_true(edge.from < edge.to);
         assert_false(twin_order[edge.to][edge.from]); /* CUDA refuses a second edge */
         twin_order[edge.to][edge.from] = true;
@@ -126,7 +140,7 @@ static void add_random_call(uint64_t *seed, uint32_t buffers, uint32_t barrier_o
     node_id other = random_below(seed, (uint32_t)previous + 1);
     node_id node = add_node(random_below(seed, 4) != 0 ? previous : 0, random_below(seed, 4) != 0);
     if (other != 0 && other != previous && random_below(seed, 2) == 0) {
-        graph.edges[graph.input.edge_count++] = (struct graph_edge){other, node};
+        graph.edges[graph.edge_count++] = (struct graph_edge){other, node};
     }
 }
 
@@ -173,14 +187,13 @@ TEST(three_projections_become_branches_with_one_prefetch) {
     assert_true(twin_order[k][norm] && twin_order[v][norm] && twin_order[attention][q]);
     assert_int_equal(plan.branched_notes.count, 3);
     assert_int_equal(plan.joins, 3);
-    assert_int_equal(plan.prefetches.count, 1);
-    assert_int_equal(plan.prefetches.items[0].dependency_count, 1);
-    assert_int_equal(plan.prefetch_dependencies.items[0], earlier);
-    const struct prefetch_ranges *ranges = &plan.prefetches.items[0].ranges;
-    assert_int_equal(ranges->count, 3);
+    assert_int_equal(plan.fetches.launches.count, 1);
+    assert_int_equal(plan.prefetch_edges.count, 1);
+    assert_int_equal(plan.prefetch_edges.items[0].from, earlier);
+    assert_int_equal(plan.fetches.ranges.count, 3);
     for (uint32_t i = 0; i < 3; i++) {
-        assert_int_equal(ranges->range[i].address, buffer_address(WEIGHTS + i));
-        assert_int_equal(ranges->range[i].bytes, BUFFER_BYTES);
+        assert_int_equal(plan.fetches.ranges.items[i].range.address, buffer_address(WEIGHTS + i));
+        assert_int_equal(plan.fetches.ranges.items[i].range.bytes, BUFFER_BYTES);
     }
     plan_free(&plan);
 }
@@ -192,15 +205,16 @@ TEST(a_prefetch_after_branches_waits_for_them_all) {
     add_kernel();
     add_projection(2, 0);
     struct plan plan = make_plan();
-    assert_int_equal(plan.prefetches.count, 1);
-    assert_int_equal(plan.prefetches.items[0].dependency_count, 2);
+    assert_int_equal(plan.fetches.launches.count, 1);
+    assert_int_equal(plan.prefetch_edges.count, 2);
     plan_free(&plan);
 }
 
 static uint64_t bytes_prefetched(uint32_t range) {
     struct plan plan = make_plan();
-    bool exists = plan.prefetches.count != 0 && range < plan.prefetches.items[0].ranges.count;
-    uint64_t bytes = exists ? plan.prefetches.items[0].ranges.range[range].bytes : 0;
+    bool exists =
+        plan.fetches.launches.count != 0 && range < plan.fetches.launches.items[0].range_count;
+    uint64_t bytes = exists ? plan.fetches.ranges.items[range].range.bytes : 0;
     plan_free(&plan);
     return bytes;
 }
@@ -210,13 +224,13 @@ TEST(branches_share_the_limit_and_a_chain_takes_it_in_order) {
     add_kernel();
     add_projection(0, 0);
     struct note *second = add_projection(1, 1);
-    graph.input.prefetch_limit = 5000;
+    graph.input.limits.per_gap = 5000;
     assert_int_equal(bytes_prefetched(0), 2496);
     assert_int_equal(bytes_prefetched(1), 2496);
     second->lane = 0;
     assert_int_equal(bytes_prefetched(0), BUFFER_BYTES);
     assert_int_equal(bytes_prefetched(1), 896);
-    graph.input.bytes_per_gap_node = 1000;
+    graph.input.limits.bytes_per_kernel = 1000;
     assert_int_equal(bytes_prefetched(0), 992);
     assert_int_equal(bytes_prefetched(1), 0);
 }
@@ -235,7 +249,7 @@ TEST(auto_skips_a_short_gap) {
         while (last_node() < length) {
             add_kernel();
         }
-        add_projection(0, 0)->prefetch[OPERAND_A] = POLICY_PREFETCH_AUTO;
+        add_projection(0, 0)->wish[OPERAND_A].prefetch = POLICY_PREFETCH_AUTO;
         assert_int_equal(bytes_prefetched(0), length == 1 ? 0 : BUFFER_BYTES);
     }
 }
@@ -247,8 +261,8 @@ TEST(a_gap_starts_after_a_node_that_may_wait_for_anything) {
     add_kernel();
     add_projection(0, 0);
     struct plan plan = make_plan();
-    assert_int_equal(plan.prefetch_dependencies.count, 1);
-    assert_int_equal(plan.prefetch_dependencies.items[0], wait);
+    assert_int_equal(plan.prefetch_edges.count, 1);
+    assert_int_equal(plan.prefetch_edges.items[0].from, wait);
     plan_free(&plan);
 }
 
@@ -258,9 +272,83 @@ TEST(what_the_graph_writes_is_no_weight) {
     add_kernel();
     add_gemm(gemm_footprint(0, WEIGHTS + 1, 1), 0, 1);
     struct plan plan = make_plan();
-    assert_int_equal(plan.prefetches.count, 1);
-    assert_int_equal(plan.prefetches.items[0].ranges.range[0].address, buffer_address(WEIGHTS + 1));
+    assert_int_equal(plan.fetches.launches.count, 1);
+    assert_int_equal(plan.fetches.ranges.items[0].range.address, buffer_address(WEIGHTS + 1));
     plan_free(&plan);
+}
+
+static node_id add_reading_kernel(uint32_t number, uint64_t bytes) {
+    node_id id = add_kernel();
+    graph.weights[id] =
+        (struct weight){buffer_address(WEIGHTS) + (number << 20), bytes, bytes, .is_guess = true};
+    graph.nodes[id - 1] = (struct graph_node){NODE_KERNEL, (uint32_t)id, 1};
+    return id;
+}
+
+TEST(a_collective_alone_is_a_gap_as_long_as_five_kernels) {
+    start_graph();
+    graph.input.limits.bytes_per_kernel = 1024;
+    add_reading_kernel(0, 1 << 16);
+    graph.nodes[add_kernel() - 1].role = NODE_COLLECTIVE;
+    add_reading_kernel(1, 1 << 16);
+    assert_int_equal(bytes_prefetched(0), 5120);
+    graph.nodes[1].role = NODE_KERNEL;
+    assert_int_equal(bytes_prefetched(0), 0);
+}
+
+TEST(one_prefetch_covers_weights_with_short_gaps_between_but_not_beyond_experts) {
+    start_graph();
+    add_kernel();
+    for (uint32_t number = 0; number < 3; number++) {
+        add_kernel();
+        add_reading_kernel(number, 1 << 16);
+    }
+    assert_int_equal(bytes_prefetched(2), 1 << 16);
+    graph.nodes[last_node() - 2].role = NODE_READS_UNKNOWN;
+    assert_int_equal(bytes_prefetched(1), 1 << 16);
+    assert_int_equal(bytes_prefetched(2), 0);
+}
+
+TEST(attention_over_a_long_context_is_no_gap) {
+    for (int64_t cache_bytes = 1 << 12; cache_bytes <= 1 << 20; cache_bytes <<= 8) {
+        start_graph();
+        add_kernel();
+        struct note *attention = add_gemm(gemm_footprint(10000, INPUT, 0), 0, 1);
+        attention->is_batched = true;
+        span_make(&attention->footprint.span[OPERAND_A], buffer_address(10000), cache_bytes, ONCE,
+                  ONCE);
+        add_kernel();
+        add_projection(1, 0);
+        struct plan plan = make_plan();
+        assert_int_equal(plan.prefetch_places.items[0], cache_bytes == 1 << 12 ? 0 : 2);
+        plan_free(&plan);
+    }
+}
+
+TEST(nodes_are_put_in_order_however_they_are_listed) {
+    uint64_t seed = 2;
+    for (uint32_t round = 0; round < 200; round++) {
+        start_graph();
+        for (uint32_t call = 0; call < 40; call++) {
+            add_random_call(&seed, 4, 2);
+        }
+        for (uint32_t i = 1; i < graph.node_count; i++) {
+            uint32_t other = random_below(&seed, i + 1);
+            graph.ids[i] = graph.ids[other];
+            graph.ids[other] = i + 1;
+        }
+        struct topology topology;
+        assert_true(
+            topology_build(&topology, graph.ids, graph.node_count, graph.edges, graph.edge_count));
+        for (uint32_t rank = 0; rank < graph.node_count; rank++) {
+            assert_int_equal(topology.nodes[topology.order[rank]].rank, rank);
+        }
+        for (uint32_t i = 0; i < graph.edge_count; i++) {
+            assert_true(topology.nodes[topology.edges[i].from].rank <
+                        topology.nodes[topology.edges[i].to].rank);
+        }
+        topology_free(&topology);
+    }
 }
 
 TEST(a_chain_is_left_as_it_is) {
@@ -298,6 +386,11 @@ int main(void) {
         cmocka_unit_test(auto_skips_a_short_gap),
         cmocka_unit_test(a_gap_starts_after_a_node_that_may_wait_for_anything),
         cmocka_unit_test(what_the_graph_writes_is_no_weight),
+        cmocka_unit_test(a_collective_alone_is_a_gap_as_long_as_five_kernels),
+        cmocka_unit_test(
+            one_prefetch_covers_weights_with_short_gaps_between_but_not_beyond_experts),
+        cmocka_unit_test(attention_over_a_long_context_is_no_gap),
+        cmocka_unit_test(nodes_are_put_in_order_however_they_are_listed),
         cmocka_unit_test(a_chain_is_left_as_it_is),
         cmocka_unit_test(a_node_put_into_the_middle_of_a_call_makes_it_a_barrier),
     };

@@ -1,5 +1,6 @@
-#include "shim/graph/guard.h"
+#include "shim/guard/guard.h"
 
+#include "shim/digest/role.h"
 #include "shim/hash.h"
 #include "shim/process/log.h"
 #include "shim/process/stats.h"
@@ -31,10 +32,8 @@ static const char *const arm_names[ARMS] = {"plain", "branches", "prefetches",
 static void end_trial(struct guard *guard, bool context_is_gone) {
     struct running_trial *running = guard->running;
     for (uint32_t run = 0; running != NULL && !context_is_gone && run < running->begun; run++) {
-        const CUevent events[] = {running->clock[run].start, running->clock[run].stop};
-        for (uint32_t i = 0; i < 2 && events[i] != NULL; i++) {
-            driver.cuEventDestroy_v2(events[i]);
-        }
+        driver_destroy_event(running->clock[run].start);
+        driver_destroy_event(running->clock[run].stop);
     }
     free(running);
     guard->running = NULL;
@@ -48,20 +47,28 @@ static uint32_t best_known(const struct guard *guard, uint32_t available) {
     return best_arm(gains, guard->baseline, available);
 }
 
-uint32_t guard_adopt(struct guard *guard, uint64_t likeness, uint32_t fullest, uint32_t forced) {
-    uint32_t baseline = forced & fullest;
+uint32_t guard_arms(const struct guard *guard, uint32_t fullest) {
+    uint32_t arms = 0;
+    for (uint32_t arm = 0; arm < ARMS; arm++) {
+        bool fits = (arm & guard->baseline) == guard->baseline && (arm | fullest) == fullest;
+        arms |= fits ? arm_bit(arm) : 0;
+    }
+    return arms;
+}
+
+uint32_t guard_adopt(struct guard *guard, struct kind_name name, CUdevice device, uint32_t fullest,
+                     uint32_t forced) {
+    uint32_t baseline = digest_bypasses_guard() ? fullest : forced & fullest;
     if (baseline == fullest || baseline != guard->baseline) {
         guard_close(guard, false);
     }
     guard->baseline = baseline;
     if (baseline != fullest && guard->kind == NULL) {
-        guard->kind = kind_acquire(hash_mix(likeness, baseline));
+        guard->kind = kind_acquire(hash_mix(hash_mix(name.likeness, (uint64_t)device), baseline));
+        guard->name = name;
         guard->is_scout = guard->kind != NULL && !atomic_exchange(&guard->kind->has_scout, true);
     }
-    uint32_t possible = 0;
-    for (uint32_t arm = 0; arm < ARMS; arm++) {
-        possible |= (arm & baseline) == baseline && (arm | fullest) == fullest ? arm_bit(arm) : 0;
-    }
+    uint32_t possible = guard_arms(guard, fullest);
     uint32_t best = guard->kind != NULL ? best_known(guard, possible) : baseline;
     return guard->is_scout ? possible : arm_bit(baseline) | arm_bit(best);
 }
@@ -78,10 +85,13 @@ static void give_verdict(struct guard *guard) {
         }
     }
     struct finding fastest = {0};
+    struct record_arm tried[RECORD_ARMS] = {0};
     for (uint32_t arm = 0; arm < ARMS; arm++) {
         struct finding finding = trial_finding(trial, arm);
         if (arm != trial->baseline && (running->arms & arm_bit(arm)) != 0) {
             guard->kind->gains[arm] = finding.gain;
+            tried[arm] = (struct record_arm){finding.baseline_microseconds, finding.microseconds,
+                                             finding.gain};
             log_message(LOG_INFO, "guard: %s %.1f us, %s %.1f us: %s", arm_names[trial->baseline],
                         finding.baseline_microseconds, arm_names[arm], finding.microseconds,
                         finding.gain != 0 ? "a gain" : "no clear gain");
@@ -92,7 +102,9 @@ static void give_verdict(struct guard *guard) {
         }
     }
     uint32_t best = best_known(guard, running->arms);
-    log_message(LOG_INFO, "guard: such graphs now take %s", arm_names[best]);
+    log_message(LOG_INFO, "guard: such %s now take %s", guard->name.is_loop ? "loops" : "graphs",
+                arm_names[best]);
+    sketch_note_trial(guard->name, trial->baseline, best, tried);
     stats_add(STAT_GUARD_TRIALS, 1);
     stats_add(STAT_GUARD_WINS, best != trial->baseline);
     stats_add(STAT_GUARD_PLAIN_NS, (int64_t)(1000 * fastest.baseline_microseconds));
@@ -168,12 +180,7 @@ uint32_t guard_choose(struct guard *guard, uint32_t available) {
 
 static bool record_new(CUevent *event, CUstream stream) {
     RELAX_CAPTURE_MODE();
-    CUevent made = NULL;
-    if (driver.cuEventCreate(&made, CU_EVENT_DEFAULT) != CUDA_SUCCESS) {
-        return false;
-    }
-    *event = made;
-    return driver.cuEventRecord(made, stream) == CUDA_SUCCESS;
+    return driver_provide_clock(event) && driver.cuEventRecord(*event, stream) == CUDA_SUCCESS;
 }
 
 void guard_start_clock(struct guard *guard, CUstream stream) {

@@ -1,4 +1,4 @@
-#include "shim/graph/kinds.h"
+#include "shim/guard/kinds.h"
 
 #include <pthread.h>
 

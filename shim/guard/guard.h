@@ -1,14 +1,24 @@
-/* Times a graph's launches with and without each feature, and picks the arm that a launch takes.
- * It uses events, and never waits for one. Its replay's lock guards it. */
-#ifndef SIDESTREAM_GRAPH_GUARD_H
-#define SIDESTREAM_GRAPH_GUARD_H
+/* Times a graph's launches, or an eager loop's iterations, with and without each feature, and picks
+ * the arm that the next one takes. It uses events, and never waits for one. Its owner's lock guards
+ * it. */
+#ifndef SIDESTREAM_GUARD_GUARD_H
+#define SIDESTREAM_GUARD_GUARD_H
 
-#include "shim/graph/kinds.h"
+#include "shim/guard/kinds.h"
+#include "shim/observe/sketch.h"
 
 #include <cuda.h>
 
+/* What the shim may change. Sets of these are masks, and each set is an arm. */
+enum feature {
+    FEATURE_BRANCHES = 1,
+    FEATURE_PREFETCHES = 2,
+    ALL_FEATURES = 3,
+};
+
 struct guard {
     struct kind *kind; /* NULL if rules have asked for all that the graph can have */
+    struct kind_name name;
     bool is_scout;
     uint32_t baseline; /* the features that rules have asked for */
     struct running_trial *running;
@@ -16,7 +26,11 @@ struct guard {
 
 /* After each build of the fullest twin. A graph keeps its kind through updates. Returns the further
  * arms that it should have twins for. */
-uint32_t guard_adopt(struct guard *guard, uint64_t likeness, uint32_t fullest, uint32_t forced);
+uint32_t guard_adopt(struct guard *guard, struct kind_name name, CUdevice device, uint32_t fullest,
+                     uint32_t forced);
+
+/* All that lie between the baseline and the fullest. */
+uint32_t guard_arms(const struct guard *guard, uint32_t fullest);
 
 /* Once for each launch. The graph's context must be current. */
 uint32_t guard_choose(struct guard *guard, uint32_t available);

@@ -1,7 +1,7 @@
 /* Graphs that are alike share one verdict, which outlasts them. The module's lock guards the table;
  * launches use only the atomics. */
-#ifndef SIDESTREAM_GRAPH_KINDS_H
-#define SIDESTREAM_GRAPH_KINDS_H
+#ifndef SIDESTREAM_GUARD_KINDS_H
+#define SIDESTREAM_GUARD_KINDS_H
 
 #include "shim/schedule/trial.h"
 

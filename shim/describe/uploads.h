@@ -1,0 +1,18 @@
+/* The device memory that the host has filled with large copies, where weights are likely to lie.
+ * The module's lock guards it. */
+#ifndef SIDESTREAM_DESCRIBE_UPLOADS_H
+#define SIDESTREAM_DESCRIBE_UPLOADS_H
+
+#include "shim/schedule/footprint.h"
+
+enum {
+    LEAST_UPLOAD = 64 << 10
+};
+
+void uploads_add(struct extent range);
+void uploads_forget(struct extent range);
+
+/* Where the uploaded bytes from `address` on end. That is `address` if there are none. */
+uint64_t uploads_end(uint64_t address);
+
+#endif

@@ -1,0 +1,58 @@
+#include "shim/learn/backlog.h"
+
+#include "shim/prefetch/stream.h"
+#include "shim/real/driver.h"
+
+enum {
+    ITERATIONS_TO_ANSWER = BACKLOG_ITERATIONS + 2,
+};
+
+/* Several times a launch's way to an idle GPU, and about what rerouting a run costs the host. */
+static const float least_backlog_ms = 0.025F;
+
+static enum bottleneck judge(const struct backlog *backlog) {
+    RELAX_CAPTURE_MODE();
+    uint32_t behind = 0;
+    for (uint32_t i = 0; i < backlog->count; i++) {
+        float milliseconds = 0;
+        CUresult status = backlog->samples[i].is_recorded
+                              ? driver.cuEventElapsedTime(&milliseconds, backlog->samples[i].idle,
+                                                          backlog->samples[i].home)
+                              : CUDA_ERROR_UNKNOWN;
+        /* A GPU that has not got there yet is a whole iteration behind. */
+        behind += status == CUDA_ERROR_NOT_READY ||
+                  (status == CUDA_SUCCESS && milliseconds >= least_backlog_ms);
+    }
+    return behind != 0 && 2 * behind >= backlog->count ? BOTTLENECK_GPU : BOTTLENECK_HOST;
+}
+
+enum bottleneck backlog_begin_iteration(struct backlog *backlog) {
+    if (backlog->iterations++ < ITERATIONS_TO_ANSWER) {
+        return BOTTLENECK_UNKNOWN;
+    }
+    enum bottleneck found = judge(backlog);
+    backlog_close(backlog, false);
+    return found;
+}
+
+bool backlog_is_due(const struct backlog *backlog, uint32_t step, uint32_t length) {
+    return backlog->iterations <= BACKLOG_ITERATIONS &&
+           (step + 1) * BACKLOG_SAMPLES_AT_ONCE / length != step * BACKLOG_SAMPLES_AT_ONCE / length;
+}
+
+void backlog_sample(struct backlog *backlog, struct pool *pool, CUstream home) {
+    RELAX_CAPTURE_MODE();
+    __typeof__(backlog->samples[0]) *sample = &backlog->samples[backlog->count++];
+    sample->is_recorded =
+        home != NULL && pool_current() == pool && driver_provide_clock(&sample->idle) &&
+        driver_provide_clock(&sample->home) && prefetch_stream_record(pool, home, sample->idle) &&
+        driver.cuEventRecord(sample->home, home) == CUDA_SUCCESS;
+}
+
+void backlog_close(struct backlog *backlog, bool context_is_gone) {
+    for (uint32_t i = 0; !context_is_gone && i < backlog->count; i++) {
+        driver_destroy_event(backlog->samples[i].idle);
+        driver_destroy_event(backlog->samples[i].home);
+    }
+    *backlog = (struct backlog){0};
+}

@@ -1,0 +1,308 @@
+#include "shim/learn/study.h"
+
+#include "shim/describe/memory.h"
+#include "shim/guard/worth.h"
+#include "shim/hash.h"
+#include "shim/process/process.h"
+#include "shim/route.h"
+#include "shim/schedule/extents.h"
+#include "shim/schedule/weights.h"
+
+#include <sys/param.h>
+
+struct studied {
+    uint64_t token;
+    struct gap_marks gap;
+    shape_id shape;
+    uint64_t sizes; /* hashed */
+    enum stat_counter why_inline;
+    uint8_t lane;
+    bool follows_on; /* it depends on the GEMM before it, or on one that does */
+    struct weight weight;
+    bool is_managed;
+};
+
+struct study {
+    uint32_t length;
+    struct pool *pool;
+    CUstream stream;
+    bool is_scattered; /* over several streams or contexts */
+    uint64_t memory_serial;
+    struct schedule run; /* tagged with the length of each GEMM's chain */
+    uint32_t longest_chain;
+    extent_set written;
+    struct studied steps[];
+};
+
+struct study *study_new(uint32_t length) {
+    struct study *study = calloc(1, sizeof *study + length * sizeof *study->steps);
+    if (study != NULL) {
+        study->length = length;
+        study->memory_serial = memory_serial;
+    }
+    return study;
+}
+
+static void add_to_run(struct study *study, struct studied *step, const struct gemm *gemm) {
+    struct schedule *run = &study->run;
+    struct frontier conflicts = schedule_conflicts(run, &gemm->footprint);
+    uint32_t chain = 1;
+    FOR_EACH_LANE (lane, conflicts.lanes) {
+        chain = MAX(chain, run->pending.items[conflicts.index[lane]].tag + 1);
+    }
+    step->follows_on = chain > study->longest_chain;
+    study->longest_chain = MAX(chain, study->longest_chain);
+    step->lane = (uint8_t)schedule_pick(run, &conflicts, first_lanes(process_policy()->lanes));
+    if (schedule_reserve(run)) {
+        schedule_add(run, &gemm->footprint, step->lane, true, chain);
+    }
+}
+
+static void find_weight(struct study *study, struct studied *step, const struct gemm *gemm,
+                        const struct policy_verdict *verdict) {
+    enum operand operand = gemm_weight_is_b(&gemm->shape) ? OPERAND_B : OPERAND_A;
+    const struct span *span = &gemm->footprint.span[operand];
+    struct weight_wish wish = worth_of_weight(gemm, operand, verdict);
+    struct memory_claim claim = {span->begin, span->end, USE_MIGRATION};
+    step->is_managed = memory_allows(claim, study->pool->device);
+    /* A page fault is slow for a compute-bound GEMM too. */
+    wish.prefetch = step->is_managed ? verdict->prefetch : wish.prefetch;
+    step->weight = weight_of(span, &wish);
+    for (uint32_t i = 0; i < gemm->footprint.count; i++) {
+        if (footprint_writes(&gemm->footprint, i)) {
+            const struct span *result = &gemm->footprint.span[i];
+            extents_add(&study->written, (struct extent){result->begin, result->end});
+        }
+    }
+}
+
+void study_add(struct study *study, uint32_t index, struct gap_marks gap,
+               const struct gemm_call *call) {
+    struct pool *pool = pool_current();
+    struct gemm gemm;
+    route_measure(call, &gemm.shape);
+    struct studied *step = &study->steps[index];
+    *step = (struct studied){
+        .gap = gap,
+        .shape = ledger_shape(&gemm.shape),
+        .sizes = hash_mix(hash_mix(gemm.shape.m, gemm.shape.n), gemm.shape.k),
+        .why_inline = call->describe(call, &gemm),
+    };
+    study->is_scattered |=
+        pool == NULL || (index != 0 && (pool != study->pool || gemm.stream != study->stream));
+    study->pool = pool;
+    study->stream = gemm.stream;
+    if (pool != NULL && step->why_inline == STAT_NONE) {
+        step->why_inline = route_check_in_pool(&gemm, pool);
+    }
+    if (pool != NULL && step->why_inline == STAT_NONE) {
+        struct policy_verdict verdict = policy_match(process_policy(), &gemm.shape);
+        find_weight(study, step, &gemm, &verdict);
+        step->why_inline = verdict.action != POLICY_ACTION_AUTO  ? STAT_INLINE_POLICY
+                           : worth_a_branch(&gemm, &pool->facts) ? STAT_NONE
+                                                                 : STAT_INLINE_LARGE;
+    }
+    if (gap.barriers != 0 || step->why_inline != STAT_NONE) {
+        schedule_clear(&study->run);
+        study->longest_chain = 0;
+    }
+    if (pool != NULL && step->why_inline == STAT_NONE) {
+        add_to_run(study, step, &gemm);
+    }
+}
+
+bool study_uses(const struct study *study, const struct pool *pool) {
+    return study->pool == pool;
+}
+
+static void reverse(struct studied *first, struct studied *end) {
+    for (; first < --end; first++) {
+        struct studied swapped = *first;
+        *first = *end;
+        *end = swapped;
+    }
+}
+
+/* The guard joins the lanes at an iteration's end, which must not cut a run in two. */
+static void turn(struct study *study) {
+    struct studied *first = study->steps;
+    struct studied *end = first + study->length;
+    struct studied *start = first;
+    while (start < end && start->gap.barriers == 0) {
+        start++;
+    }
+    if (start != first && start != end) {
+        reverse(first, start);
+        reverse(start, end);
+        reverse(first, end);
+    }
+}
+
+/* A run in which each GEMM depends on the last gains nothing. */
+static void find_runs(struct study *study, struct loop_plan *plan) {
+    for (uint32_t first = 0, end = 1; first < study->length; first = end++) {
+        bool has_branch = false;
+        while (study->steps[first].why_inline == STAT_NONE && end < study->length &&
+               study->steps[end].gap.barriers == 0 && study->steps[end].why_inline == STAT_NONE) {
+            has_branch |= !study->steps[end++].follows_on;
+        }
+        has_branch &= process_policy()->lanes > 1;
+        plan->features |= has_branch ? FEATURE_BRANCHES : 0;
+        for (uint32_t i = first; i < end; i++) {
+            struct studied *step = &study->steps[i];
+            if (!has_branch && step->why_inline == STAT_NONE) {
+                step->why_inline = STAT_INLINE_NO_BRANCH;
+            }
+        }
+    }
+}
+
+static bool add_range(struct loop_plan *plan, struct range_run *run, struct prefetch_range range) {
+    run->first = run->count++ == 0 ? plan->ranges.count : run->first;
+    plan->features |= FEATURE_PREFETCHES;
+    return ARRAY_PUSH(&plan->ranges, range);
+}
+
+/* Managed weights stay at most `managed_bytes` ahead of their use. */
+static bool plan_migrations(const struct study *study, struct loop_step *steps,
+                            struct loop_plan *plan) {
+    uint64_t cap = process_policy()->managed_bytes;
+    uint64_t ahead = 0;
+    for (uint32_t used = 0, next = 0; next < study->length;) {
+        const struct weight *weight = &study->steps[next].weight;
+        uint64_t bytes = study->steps[next].is_managed ? MIN(weight->wanted, cap) : 0;
+        if (ahead + bytes > cap) {
+            ahead -= study->steps[used].is_managed ? MIN(study->steps[used].weight.wanted, cap) : 0;
+            used++;
+            continue;
+        }
+        struct prefetch_range range = {.address = weight->address, .bytes = bytes};
+        if (bytes != 0 && !add_range(plan, &steps[used].migrations_before, range)) {
+            return false;
+        }
+        ahead += bytes;
+        next++;
+    }
+    return true;
+}
+
+/* Each run of GEMMs that start together is one reader. `firsts` gets the first step of each. */
+static bool list_readers(const struct study *study, uint64_t capacity, struct readers *readers,
+                         uint32_t *firsts) {
+    uint64_t traffic = 0;
+    for (uint32_t i = 0; i < study->length; i++) {
+        traffic += study->steps[i].weight.bytes;
+    }
+    for (uint32_t i = 0; i < study->length; i++) {
+        const struct studied *step = &study->steps[i];
+        struct weight weight = step->weight;
+        /* Weights that all fit are still there from the last iteration. */
+        if (step->is_managed || (traffic <= capacity && !weight.is_forced)) {
+            weight.wanted = 0;
+        }
+        if (i == 0 || step->why_inline != STAT_NONE || step->follows_on) {
+            firsts[readers->line.count] = i;
+            if (!readers_add(readers, (struct reader){.gap_kernels = step->gap.launches})) {
+                return false;
+            }
+        }
+        if (!readers_add_weight(readers, weight)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool plan_prefetches(const struct study *study, struct loop_step *steps,
+                            struct loop_plan *plan) {
+    struct fetch_limits limits = worth_fetch_limits(&study->pool->facts);
+    struct readers readers = {0};
+    struct fetches fetches = {0};
+    uint32_t *firsts = calloc(study->length, sizeof *firsts);
+    bool planned = firsts != NULL && list_readers(study, limits.capacity, &readers, firsts) &&
+                   fetches_plan(&readers, &limits, &fetches);
+    for (uint32_t i = 0; planned && i < fetches.launches.count; i++) {
+        const struct fetch *fetch = &fetches.launches.items[i];
+        struct loop_step *before =
+            &steps[(firsts[fetch->reader] + study->length - 1) % study->length];
+        for (uint32_t j = 0; planned && j < fetch->range_count; j++) {
+            planned = add_range(plan, &before->prefetches_after,
+                                fetches.ranges.items[fetch->first_range + j].range);
+        }
+    }
+    fetches_free(&fetches);
+    readers_free(&readers);
+    free(firsts);
+    return planned;
+}
+
+static bool plan_changes(struct study *study, struct loop_step *steps, struct loop_plan *plan) {
+    bool is_forced = false;
+    for (uint32_t i = 0; i < study->length; i++) {
+        struct weight *weight = &study->steps[i].weight;
+        struct extent extent = {weight->address, weight->address + weight->bytes};
+        weight->wanted = extents_find(&study->written, extent) == NULL ? weight->wanted : 0;
+        is_forced |= weight->is_forced;
+    }
+    find_runs(study, plan);
+    bool planned = plan_migrations(study, steps, plan) &&
+                   (study->pool->prefetch_kernel == NULL || plan_prefetches(study, steps, plan));
+    plan->forced = is_forced ? plan->features & FEATURE_PREFETCHES : 0;
+    return planned;
+}
+
+static struct sketch *sketch_loop(const struct study *study, const struct loop_step *steps,
+                                  const struct loop_plan *plan) {
+    struct step *drawn = calloc((size_t)3 * study->length, sizeof *drawn);
+    uint32_t count = 0;
+    for (uint32_t i = 0; drawn != NULL && i < study->length; i++) {
+        const struct studied *step = &study->steps[i];
+        struct range_run run = steps[(i + study->length - 1) % study->length].prefetches_after;
+        drawn[count] = (struct step){.kind = STEP_PREFETCH};
+        for (uint32_t j = 0; j < run.count; j++) {
+            drawn[count].amount += prefetch_range_bytes(&plan->ranges.items[run.first + j]);
+        }
+        count += run.count != 0;
+        drawn[count] = (struct step){.kind = STEP_WORK, .amount = MAX(step->gap.launches, 1)};
+        count += step->gap.barriers != 0;
+        drawn[count++] = (struct step){.kind = STEP_GEMM,
+                                       .shape = step->shape,
+                                       .reason = step->why_inline,
+                                       .is_rerouted = step->why_inline == STAT_NONE,
+                                       .lane = step->lane};
+    }
+    struct sketch *sketch = sketch_new(plan->name, NULL, drawn, count);
+    free(drawn);
+    return sketch;
+}
+
+bool study_conclude(struct study *study, struct loop_step *steps, struct loop_plan *plan) {
+    *plan = (struct loop_plan){.pool = study->pool,
+                               .name = {.is_loop = true, .size = study->length},
+                               .memory_serial = study->memory_serial};
+    for (uint32_t i = 0; i < study->length; i++) {
+        study->steps[i].token = steps[i].token;
+        if (study->is_scattered) {
+            study->steps[i].why_inline = STAT_INLINE_EAGER;
+        }
+    }
+    turn(study);
+    if (!study->is_scattered && !plan_changes(study, steps, plan)) {
+        return false;
+    }
+    for (uint32_t i = 0; i < study->length; i++) {
+        steps[i].token = study->steps[i].token;
+        steps[i].why_inline = study->steps[i].why_inline;
+        plan->name.likeness = hash_mix(plan->name.likeness, study->steps[i].sizes);
+    }
+    plan->sketch = sketch_loop(study, steps, plan);
+    return true;
+}
+
+void study_free(struct study *study) {
+    if (study != NULL) {
+        schedule_free(&study->run);
+        ARRAY_FREE(&study->written);
+        free(study);
+    }
+}
