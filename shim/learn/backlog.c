@@ -10,18 +10,22 @@ enum {
 /* Several times a launch's way to an idle GPU, and about what rerouting a run costs the host. */
 static const float least_backlog_ms = 0.025F;
 
+static bool was_behind(CUevent idle, CUevent home) {
+    /* A GPU that has not got there yet is a whole iteration behind. */
+    if (driver.cuEventQuery(home) == CUDA_ERROR_NOT_READY) {
+        return true;
+    }
+    float milliseconds = 0;
+    return INSIST(driver.cuEventElapsedTime(&milliseconds, idle, home)) &&
+           milliseconds >= least_backlog_ms;
+}
+
 static enum bottleneck judge(const struct backlog *backlog) {
     RELAX_CAPTURE_MODE();
     uint32_t behind = 0;
     for (uint32_t i = 0; i < backlog->count; i++) {
-        float milliseconds = 0;
-        CUresult status = backlog->samples[i].is_recorded
-                              ? driver.cuEventElapsedTime(&milliseconds, backlog->samples[i].idle,
-                                                          backlog->samples[i].home)
-                              : CUDA_ERROR_UNKNOWN;
-        /* A GPU that has not got there yet is a whole iteration behind. */
-        behind += status == CUDA_ERROR_NOT_READY ||
-                  (status == CUDA_SUCCESS && milliseconds >= least_backlog_ms);
+        behind += backlog->samples[i].is_recorded &&
+                  was_behind(backlog->samples[i].idle, backlog->samples[i].home);
     }
     return behind != 0 && 2 * behind >= backlog->count ? BOTTLENECK_GPU : BOTTLENECK_HOST;
 }

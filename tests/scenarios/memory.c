@@ -1,11 +1,8 @@
 /* Programs that free, unmap and alias memory under work that is still queued. */
+#include "tests/scenarios/mappings.h"
 #include "tests/scenarios/scenarios.h"
 
 #include <unistd.h>
-
-enum {
-    MAPPING_BYTES = 4 << 20
-};
 
 static const size_t input_bytes = sizeof(float) * K * N;
 
@@ -22,31 +19,6 @@ void frees(void) {
     project_many(&rig, 4);
     CHECK(cudaFree(rig.weights));
     print_results("frees", &rig);
-}
-
-static CUmemGenericAllocationHandle new_allocation(void) {
-    CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                      .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
-    CUmemGenericAllocationHandle allocation = 0;
-    CHECK(DRIVER(cuMemCreate)(&allocation, MAPPING_BYTES, &properties, 0));
-    return allocation;
-}
-
-static float *map_at(float *reserved, CUmemGenericAllocationHandle allocation) {
-    CUmemAccessDesc access = {{CU_MEM_LOCATION_TYPE_DEVICE, 0}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-    CHECK(DRIVER(cuMemMap)((CUdeviceptr)reserved, MAPPING_BYTES, 0, allocation, 0));
-    CHECK(DRIVER(cuMemSetAccess)((CUdeviceptr)reserved, MAPPING_BYTES, &access, 1));
-    return reserved;
-}
-
-static float *map(CUmemGenericAllocationHandle allocation) {
-    CUdeviceptr reserved = 0;
-    CHECK(DRIVER(cuMemAddressReserve)(&reserved, MAPPING_BYTES, 0, 0, 0));
-    return map_at((float *)reserved, allocation);
-}
-
-static void unmap(float *mapping) {
-    CHECK(DRIVER(cuMemUnmap)((CUdeviceptr)mapping, MAPPING_BYTES));
 }
 
 static float *second_view;

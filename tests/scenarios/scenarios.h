@@ -53,6 +53,18 @@ enum {
     X(handle_reuse)                                                                                \
     X(address_reuse)                                                                               \
     X(managed_weights)                                                                             \
+    X(managed_loop)                                                                                \
+    X(eager_loop)                                                                                  \
+    X(eager_loop_changes)                                                                          \
+    X(eager_loop_unmapped)                                                                         \
+    X(eager_loop_pooled)                                                                           \
+    X(eager_loop_reset)                                                                            \
+    X(own_kernels)                                                                                 \
+    X(own_experts)                                                                                 \
+    X(own_tensor_maps)                                                                             \
+    X(own_nodes)                                                                                   \
+    X(own_mapped_weights)                                                                          \
+    X(own_pooled_weights)                                                                          \
     X(threads_on_devices)                                                                          \
     X(green_streams)                                                                               \
     X(green_context_destroyed)                                                                     \
@@ -108,6 +120,8 @@ enum {
     X(per_thread_beside_capture)                                                                   \
     X(step_by_step)                                                                                \
     X(long_decode)                                                                                 \
+    X(eager_decode)                                                                                \
+    X(eager_requests)                                                                              \
     X(growing_context)                                                                             \
     X(two_ranks)                                                                                   \
     X(like_graphs)                                                                                 \

@@ -70,7 +70,7 @@ def test_a_worker_forked_before_cuda_is_active_and_a_later_child_is_inert():
 
 def test_file_names_expand(tmp_path):
     run_shimmed("layers-eager", env={"SIDESTREAM_STATS": f"{tmp_path}/%h-%r-%p-%%-%x", "RANK": "7"})
-    (path,) = tmp_path.glob("*.json")
+    (path,) = tmp_path.iterdir()
     assert path.name == f"{socket.gethostname()}-7-{json.loads(path.read_text())['pid']}-%-%x"
 
 

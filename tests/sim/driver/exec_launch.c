@@ -58,11 +58,6 @@ static struct op *submit_node(CUgraphNode node, struct op *op, struct origin ori
     return op;
 }
 
-/* Branches are not free on a GPU. How dear they are is for a test to say. */
-static uint64_t join_nanoseconds(void) {
-    return setting("SIDESTREAM_SIM_JOIN_NS", 0);
-}
-
 /* Returns an operation that comes after every node. */
 static struct op *submit_graph(CUgraph graph, struct op *start, struct origin origin) {
     size_t count = graph->nodes.count, *order = graph_sort(graph);

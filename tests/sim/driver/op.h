@@ -68,4 +68,9 @@ void op_synchronize(struct op *op_or_null);
 /* Like op_synchronize, but says no the first time and never blocks. */
 bool op_poll(struct op *op_or_null);
 
+/* Branches are not free on a GPU. How dear they are is for a test to say. */
+static inline uint64_t join_nanoseconds(void) {
+    return setting("SIDESTREAM_SIM_JOIN_NS", 0);
+}
+
 #endif

@@ -158,6 +158,7 @@ static void set_tail(CUstream stream, struct op *op) {
 void stream_add_marker(CUstream stream, struct op *also_after) {
     struct op *op = next_op(stream);
     op_after(op, also_after);
+    op->finish_time += also_after ? join_nanoseconds() : 0;
     op_submit_marker(op);
     set_tail(stream, op);
 }

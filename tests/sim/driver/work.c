@@ -131,7 +131,9 @@ uint64_t work_nanoseconds(const struct work *work, const struct footprint *footp
     }
     uint64_t arithmetic =
         is_kernel(work, FUNCTION_NATIVE) ? work->kernel.argument.native.nanoseconds : 0;
-    return FIXED_NANOSECONDS + max_u64(arithmetic, bytes / BYTES_PER_NANOSECOND);
+    static uint64_t fixed;
+    fixed = fixed ? fixed : setting("SIDESTREAM_SIM_KERNEL_NS", FIXED_NANOSECONDS);
+    return fixed + max_u64(arithmetic, bytes / BYTES_PER_NANOSECOND);
 }
 
 static void run_copy(struct copy_work *copy) {

@@ -1,0 +1,149 @@
+/* Eager programs that repeat for long enough to be learned. Where the seed is not said to be the
+ * number of steps, there are STEPS. */
+#include "tests/scenarios/mappings.h"
+#include "tests/scenarios/scenarios.h"
+
+enum {
+    STEPS = 12,
+    MANAGED_WEIGHTS = 6,
+};
+
+static void shrink_twice(const struct rig *rig) {
+    const float shrink = 0.25F;
+    for (size_t i = 0; i < 2; i++) {
+        CHECK(cublasSscal(rig->handle, 4 * RESULT_FLOATS, &shrink, rig->results, 1));
+    }
+}
+
+/* q, k and v, then a lone GEMM, then a chain of two. */
+static void layer(const struct rig *rig) {
+    shrink_twice(rig);
+    for (size_t i = 0; i < 3; i++) {
+        mix(rig, i, rig->input, result(rig, i));
+    }
+    shrink_twice(rig);
+    mix(rig, 3, result(rig, 0), result(rig, 3));
+    shrink_twice(rig);
+    mix(rig, 4, result(rig, 3), result(rig, 4));
+    mix(rig, 5, result(rig, 4), result(rig, 5));
+}
+
+static void decode(const struct rig *rig, uint64_t steps) {
+    for (uint64_t step = 0; step < steps; step++) {
+        layer(rig);
+        CHECK(cudaStreamSynchronize(rig->stream));
+    }
+}
+
+void eager_loop(void) {
+    struct rig rig = rig_on(NULL);
+    decode(&rig, STEPS);
+    print_results("loop", &rig);
+}
+
+/* The seed is the number of steps. */
+void eager_decode(void) {
+    struct rig rig = rig_on(new_stream(cudaStreamNonBlocking));
+    decode(&rig, program_seed);
+    print_results("decode", &rig);
+}
+
+/* Each of as many requests as the seed says has a prompt, and breaks off in a step. */
+void eager_requests(void) {
+    struct rig rig = rig_on(new_stream(cudaStreamNonBlocking));
+    for (uint64_t request = 0; request < program_seed; request++) {
+        project(&rig, 8 + request % 32, 8, 0);
+        decode(&rig, 40);
+        mix(&rig, 0, rig.input, result(&rig, 0));
+    }
+    print_results("requests", &rig);
+}
+
+/* What was a run of independent GEMMs becomes a chain over the same weights. */
+void eager_loop_changes(void) {
+    struct rig rig = rig_on(new_stream(cudaStreamNonBlocking));
+    for (uint64_t step = 0; step < (uint64_t)3 * STEPS; step++) {
+        shrink_twice(&rig);
+        for (size_t i = 1; i < 4; i++) {
+            mix(&rig, i, step < 2 * STEPS ? rig.input : result(&rig, i - 1), result(&rig, i));
+        }
+    }
+    print_results("changed", &rig);
+}
+
+/* The last prefetch is for a step that never comes, and its weights go while it is queued. */
+static void end_after_one_weight(const struct rig *rig, const struct rig *other) {
+    for (uint64_t step = 0; step <= STEPS; step++) {
+        shrink_twice(rig);
+        mix(rig, 0, rig->input, result(rig, 0));
+        if (step == STEPS) {
+            break;
+        }
+        shrink_twice(rig);
+        mix(other, 0, rig->input, result(rig, 1));
+        CHECK(cudaStreamSynchronize(rig->stream));
+    }
+}
+
+void eager_loop_unmapped(void) {
+    struct rig rig = rig_on(new_stream(cudaStreamNonBlocking));
+    struct rig other = rig;
+    other.weights = map(new_allocation());
+    fill_floats(other.weights, WEIGHT_FLOATS, 7);
+    end_after_one_weight(&rig, &other);
+    unmap(other.weights);
+    shrink_twice(&rig);
+    mix(&rig, 0, rig.input, result(&rig, 0));
+    print_results("unmapped", &rig);
+}
+
+void eager_loop_pooled(void) {
+    struct rig rig = rig_on(new_stream(cudaStreamNonBlocking));
+    struct rig other = rig;
+    const size_t bytes = sizeof(float) * WEIGHT_FLOATS;
+    CHECK(cudaMallocAsync((void **)&other.weights, bytes, rig.stream));
+    CHECK(cudaMemcpyAsync(other.weights, weight(&rig, 7), bytes, cudaMemcpyDeviceToDevice,
+                          rig.stream));
+    end_after_one_weight(&rig, &other);
+    CHECK(cudaFreeAsync(other.weights, rig.stream));
+    print_results("pooled", &rig);
+}
+
+static void *decode_in_thread(void *rig) {
+    decode(rig, STEPS);
+    return NULL;
+}
+
+/* The reset comes in the middle of a trial, and of loops whose threads have ended. */
+void eager_loop_reset(void) {
+    for (uint32_t life = 0; life < 2; life++) {
+        struct rig rigs[] = {rig_on(new_stream(cudaStreamNonBlocking)),
+                             rig_on(new_stream(cudaStreamNonBlocking))};
+        in_threads(decode_in_thread, &rigs[1], 1, sizeof *rigs);
+        decode(&rigs[0], (uint64_t)3 * STEPS);
+        print_results("before a reset", &rigs[0]);
+        CHECK(cudaDeviceReset());
+    }
+}
+
+/* One allocation for each weight, filled by the host. */
+void managed_loop(void) {
+    struct rig rig = rig_on(new_stream(cudaStreamNonBlocking));
+    struct rig layers[MANAGED_WEIGHTS];
+    for (size_t i = 0; i < MANAGED_WEIGHTS; i++) {
+        layers[i] = rig;
+        CHECK(cudaMallocManaged((void **)&layers[i].weights, sizeof(float) * WEIGHT_FLOATS,
+                                cudaMemAttachGlobal));
+        for (size_t j = 0; j < WEIGHT_FLOATS; j++) {
+            layers[i].weights[j] = (float)((i + j) % 7) / 8;
+        }
+    }
+    for (uint64_t step = 0; step < 5; step++) {
+        for (size_t i = 0; i < MANAGED_WEIGHTS; i++) {
+            project(&layers[i], 0, 0, 0.5F);
+            shrink_twice(&rig);
+        }
+    }
+    CHECK(cudaFree(layers[0].weights));
+    print_results("managed", &rig);
+}
