@@ -83,7 +83,8 @@ static json_t *decode_layer(struct record *record, const struct record_kind *kin
     for (uint32_t i = 0; i < kind->step_count && i < RECORD_LAYER_STEPS; i++) {
         json_array_append_new(steps, decode_step(record, &kind->steps[i]));
     }
-    return json_pack("{so so}", "repeats", integer(kind->layers), "steps", steps);
+    return json_pack("{so so so}", "repeats", integer(kind->layers), "all_steps",
+                     integer(kind->all_steps), "steps", steps);
 }
 
 static json_t *decode_guard(const struct record *record, const struct record_kind *kind) {

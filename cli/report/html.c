@@ -92,4 +92,5 @@ static void end(FILE *out) {
     fputs("</body>\n</html>\n", out);
 }
 
-const struct page_style page_as_html = {begin, heading, paragraph, table, layer, end};
+const struct page_style page_as_html = {begin, heading, paragraph,       table,
+                                        layer, end,     .most_layers = 8};

@@ -7,10 +7,6 @@
 #include "cli/report/fields.h"
 #include "cli/report/phrases.h"
 
-enum {
-    MOST_LAYERS = 4, /* a server's kinds differ mostly in their batch size */
-};
-
 struct page {
     const struct page_style *style;
     FILE *out;
@@ -210,7 +206,7 @@ static const char *verdict_of(const json_t *kind) {
 static void show_kinds(const struct page *page, const json_t *kinds) {
     json_t *rows = json_array();
     json_t *times = json_array();
-    ADD_ROW(rows, "kind", "nodes or calls", "processes", "changed runs", "the guard's verdict");
+    ADD_ROW(rows, "kind", "nodes or GEMMs", "processes", "changed runs", "the guard's verdict");
     ADD_ROW(times, "kind", "pid", "tried", "without", "with", "time");
     for (size_t i = 0; i < json_array_size(kinds) && i < page->most; i++) {
         const json_t *kind = json_array_get(kinds, i);
@@ -233,19 +229,24 @@ static void show_layers(const struct page *page, const json_t *kinds) {
     size_t shown = 0;
     FOR_EACH(kind, kinds) {
         const json_t *layer = field(kind, "layer");
-        if (!json_is_object(layer) || kind_index >= page->most || shown++ >= MOST_LAYERS) {
+        if (!json_is_object(layer) || kind_index >= page->most ||
+            shown++ >= page->style->most_layers) {
             continue;
         }
         char heading[2 * WORDS_SIZE];
         if (integer_at(layer, "repeats") > 1) {
             snprintf(heading, sizeof heading, "A layer of %s, which has %" PRId64 " of them",
                      name_kind(kind, kind_index).text, integer_at(layer, "repeats"));
+        } else if (integer_at(layer, "all_steps") > RECORD_LAYER_STEPS) {
+            snprintf(heading, sizeof heading, "%d of the %" PRId64 " steps of %s",
+                     RECORD_LAYER_STEPS, integer_at(layer, "all_steps"),
+                     name_kind(kind, kind_index).text);
         } else {
-            snprintf(heading, sizeof heading, "Steps of %s", name_kind(kind, kind_index).text);
+            snprintf(heading, sizeof heading, "The steps of %s", name_kind(kind, kind_index).text);
         }
         page->style->heading(page->out, heading);
         if (json_array_size(field(kind, "guards")) > 0) {
-            say(page, false, "This has all that was tried. The guard's verdict: %s.",
+            say(page, false, "It is shown with every change that the guard tried. The verdict: %s.",
                 verdict_of(kind));
         }
         page->style->layer(page->out, field(layer, "steps"));

@@ -16,6 +16,7 @@ struct page_style {
     void (*table)(FILE *out, const char *columns, const json_t *rows);
     void (*layer)(FILE *out, const json_t *steps);
     void (*end)(FILE *out);
+    size_t most_layers; /* a server's kinds differ mostly in their batch size */
 };
 
 extern const struct page_style page_as_text, page_as_html;

@@ -104,4 +104,5 @@ static void end(FILE *out) {
     (void)out;
 }
 
-const struct page_style page_as_text = {begin, heading, paragraph, table, layer, end};
+const struct page_style page_as_text = {begin, heading, paragraph,       table,
+                                        layer, end,     .most_layers = 1};

@@ -17,7 +17,7 @@ enum {
     RECORD_OUTCOMES = 24,
     RECORD_SHAPES = 768,
     RECORD_KINDS = 128,
-    RECORD_LAYER_STEPS = 48,
+    RECORD_LAYER_STEPS = 72,
     RECORD_ARMS = 4, /* bit 0 stands for branches, and bit 1 for prefetches */
     RECORD_LANES = 16,
     RECORD_HOME = 255, /* as a lane */
@@ -71,14 +71,14 @@ struct record_arm {
 struct record_kind {
     uint64_t likeness;
     uint32_t is_loop;
-    uint32_t size; /* nodes, or calls of one iteration */
+    uint32_t size; /* nodes, or GEMMs of one iteration */
     uint64_t runs; /* with changes */
     uint32_t trials, baseline, chosen;
     struct record_arm arms[RECORD_ARMS]; /* the latest trial */
     uint32_t features;                   /* of the sketch that the layer is from */
     char state[24];
-    uint32_t layers; /* how often the layer repeats */
-    uint32_t step_count;
+    uint32_t layers;                /* how often the layer repeats */
+    uint32_t step_count, all_steps; /* of the layer, and of the sketch */
     struct record_step steps[RECORD_LAYER_STEPS];
 };
 

@@ -73,6 +73,7 @@ static void keep_layer(struct record_kind *kind, const struct sketch *sketch) {
     struct layer layer = layer_find(sketch->steps, sketch->step_count);
     memcpy(kind->steps, &sketch->steps[layer.first], layer.length * sizeof *kind->steps);
     kind->step_count = layer.length;
+    kind->all_steps = sketch->step_count;
     kind->layers = layer.repeats;
     kind->features = sketch->features;
 }

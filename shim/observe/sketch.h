@@ -11,7 +11,7 @@
 struct kind_name {
     uint64_t likeness;
     bool is_loop;
-    uint32_t size; /* nodes, or calls of one iteration; zero leaves it as it was */
+    uint32_t size; /* nodes, or GEMMs of one iteration; zero leaves it as it was */
 };
 
 /* In the program's order. Neighbouring steps of work are merged. */

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 enum {
-    MOST_STEPS = 4096
+    MOST_STEPS = 8192
 };
 
 static struct record_step steps[MOST_STEPS];
@@ -40,6 +40,15 @@ TEST(a_planted_layer_is_found_between_a_head_and_a_tail) {
     }
 }
 
+TEST(two_layers_are_found_though_their_outer_ends_differ) {
+    for (uint32_t i = 0; i < 24; i++) {
+        steps[i] = i % 2 == 0 ? work(i % 12) : gemm(i % 12, RECORD_HOME);
+    }
+    steps[0] = steps[23] = work(99);
+    struct layer layer = layer_find(steps, 24);
+    assert_true(layer.first == 2 && layer.length == 12 && layer.repeats == 2);
+}
+
 TEST(experts_side_by_side_are_not_layers) {
     for (uint32_t i = 0; i < 200; i++) {
         steps[i] = i < 100 ? work(i) : gemm(1, i % RECORD_LANES);
@@ -67,6 +76,7 @@ TEST(any_steps_give_a_layer_that_lies_within_them) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_planted_layer_is_found_between_a_head_and_a_tail),
+        cmocka_unit_test(two_layers_are_found_though_their_outer_ends_differ),
         cmocka_unit_test(experts_side_by_side_are_not_layers),
         cmocka_unit_test(any_steps_give_a_layer_that_lies_within_them),
     };
