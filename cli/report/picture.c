@@ -80,6 +80,18 @@ static uint32_t tracks_awaited(const struct band *band, const json_t *step, int 
     return tracks & band->pending & ~(1U << track);
 }
 
+/* If the last box is a prefetch, lines the two up. Returns where `box` then starts. */
+static int start_with_prefetch(struct band *band, const struct box *box) {
+    struct box *last = band->box_count > 0 ? &band->boxes[band->box_count - 1] : NULL;
+    if (!last || last->track != TRACK_PREFETCH || box->track == TRACK_PREFETCH) {
+        return box->left;
+    }
+    last->left = larger(last->left, box->left);
+    last->right = band->end[TRACK_PREFETCH] = last->left + width_of(last);
+    band->arrows[band->arrow_count - 1].to = last->left;
+    return last->left;
+}
+
 static void place(struct band *band, struct box box, uint32_t awaited) {
     int home_end = larger(band->end[TRACK_HOME], LABELS_WIDTH);
     /* A lane whose last GEMM began after the home stream's last work needs no second arrow. */
@@ -90,10 +102,7 @@ static void place(struct band *band, struct box box, uint32_t awaited) {
         box.left =
             awaited >> track & 1 ? larger(box.left, band->end[track] + ARROW_SPACE) : box.left;
     }
-    if (box.track == TRACK_HOME && band->box_count > 0 &&
-        band->boxes[band->box_count - 1].track == TRACK_PREFETCH) {
-        box.left = larger(box.left, band->boxes[band->box_count - 1].left);
-    }
+    box.left = start_with_prefetch(band, &box);
     box.right = box.left + width_of(&box);
     for (int track = 0; track < TRACKS; track++) {
         if (awaited >> track & 1) {
@@ -217,6 +226,7 @@ void draw_layer(FILE *out, const json_t *steps) {
         size_t after = place_group(&longer, steps, next);
         if (band.box_count > 0 && width_of_band(&longer) > BAND_WIDTH) {
             draw_band(out, &band);
+            fputs("<p class=\"key\">continued:</p>\n", out);
             band = (struct band){0};
         } else {
             band = longer;
