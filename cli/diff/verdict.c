@@ -103,6 +103,8 @@ struct verdict verdict_of_pair(const struct subject *subject, const struct run *
     bool compared = outputs_compare(&comparison.outputs, subject, first, second) &&
                     (!hashed || compare_hashes(&comparison, first, second));
     json_t *activity = activity_json(second);
+    /* These never reach the hashing: the shim cannot see their addresses. */
+    comparison.hashes.unhashed += (uint64_t)integer_at(field(activity, "inline"), "entry_point");
     struct verdict verdict = {compared ? find(&comparison, second, activity) : FOUND_TROUBLE, NULL};
     json_t *differences = comparison.outputs.differences;
     if (comparison.hashes.difference) {
