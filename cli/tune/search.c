@@ -144,7 +144,8 @@ static enum outcome confirm(struct search *search, struct candidate *candidate) 
             }
         }
         sample_add(&gains, gain_of(search, candidate));
-        if (gains.count >= 2 && gains.mean < least_gain) {
+        /* One that is within a standard error of nothing would only use up the budget. */
+        if (gains.count >= 2 && gains.mean < fmax(least_gain, noise(search) / sqrt(gains.count))) {
             break;
         }
         if (gains.count >= FEWEST_PAIRS &&

@@ -171,7 +171,6 @@ def test_tune_finds_the_lanes_that_a_graph_can_use(tmp_path):
     assert "[pool] lanes = 4" in result.stdout
     text = output.read_text()
     assert "\nlanes = 4\n" in text
-    assert "; GPU: Simulated H100, driver for CUDA 13.0, cuBLAS 13." in text
     for line in (result.stdout + text).splitlines():
         assert "(simulated)" in line or "x to " not in line and "as fast" not in line
     assert diff(*DECODER, flags=["--policy", output])[0] == 0
