@@ -11,6 +11,7 @@
 #include "shim/prefetch/managed.h"
 #include "shim/process/process.h"
 #include "shim/real/driver.h"
+#include "shim/verdicts.h"
 
 bool route_may_act(void) {
     return (captures_open != 0 || learner_is_awake || process_reroutes_eagerly()) &&
@@ -31,14 +32,13 @@ cublasStatus_t route_as_barrier(const struct gemm_call *call) {
     return status;
 }
 
-static void count(shape_id shape, enum stat_counter outcome) {
+static inline void count(shape_id shape, enum stat_counter outcome) {
     stats_count_gemm(outcome);
     ledger_count(shape, outcome);
 }
 
-static cublasStatus_t run_inline(const struct gemm_call *call, const struct policy_gemm *measured,
-                                 enum stat_counter reason) {
-    shape_id shape = ledger_shape(measured);
+static inline cublasStatus_t run_inline(const struct gemm_call *call, shape_id shape,
+                                        enum stat_counter reason) {
     count(shape, reason);
     TRACE(trace_inline(call->find_stream(call), shape, reason));
     cublasStatus_t status = route_as_barrier(call);
@@ -72,7 +72,7 @@ static cublasStatus_t route_captured(struct pool *pool, struct gemm *gemm, enum 
                                      const struct gemm_call *call) {
     struct capture_point point;
     if (!capture_enter(gemm->stream, pool, &point)) {
-        return run_inline(call, &gemm->shape, STAT_INLINE_CAPTURE);
+        return run_inline(call, ledger_shape(&gemm->shape), STAT_INLINE_CAPTURE);
     }
     gemm->shape.mode = POLICY_MODE_GRAPH;
     reason = reason != STAT_NONE ? reason : route_check_in_pool(gemm, pool);
@@ -82,16 +82,16 @@ static cublasStatus_t route_captured(struct pool *pool, struct gemm *gemm, enum 
 }
 
 /* `unwanted` is why it should stay inline if it turns out to be eager, or STAT_NONE. */
-static cublasStatus_t describe_and_route(const struct gemm_call *call, struct gemm *gemm,
-                                         const struct policy_verdict *verdict,
-                                         enum stat_counter unwanted) {
+__attribute__((noinline)) static cublasStatus_t
+describe_and_route(const struct gemm_call *call, struct gemm *gemm, shape_id shape,
+                   const struct policy_verdict *verdict, enum stat_counter unwanted) {
     enum stat_counter reason = call->describe(call, gemm);
     if (gemm->stream == NULL) {
-        return run_inline(call, &gemm->shape, reason);
+        return run_inline(call, shape, reason);
     }
     struct pool *pool = pool_current();
     if (pool == NULL) {
-        return run_inline(call, &gemm->shape, STAT_INLINE_NO_LANE);
+        return run_inline(call, shape, STAT_INLINE_NO_LANE);
     }
     if (driver_is_capturing(gemm->stream)) {
         return route_captured(pool, gemm, reason, call);
@@ -101,35 +101,36 @@ static cublasStatus_t describe_and_route(const struct gemm_call *call, struct ge
     cublasStatus_t status = CUBLAS_STATUS_SUCCESS;
     reason = reason != STAT_NONE ? reason : eager_reroute_as(pool, gemm, verdict, call, &status);
     if (reason != STAT_GEMMS_REROUTED) {
-        return run_inline(call, &gemm->shape, reason);
+        return run_inline(call, shape, reason);
     }
-    count(ledger_shape(&gemm->shape), STAT_GEMMS_REROUTED);
+    count(shape, STAT_GEMMS_REROUTED);
     return status;
 }
 
 cublasStatus_t route_gemm(const struct gemm_call *call) {
     struct gemm gemm; /* large, and filled only as far as it is needed */
     route_measure(call, &gemm.shape);
+    shape_id shape = ledger_shape(&gemm.shape);
     if (!process_may_act() || thread_is_paused()) {
-        return run_inline(call, &gemm.shape,
+        return run_inline(call, shape,
                           process_is_disabled() ? STAT_INLINE_DISABLED : STAT_INLINE_SWITCHED_OFF);
     }
-    struct policy_verdict verdict = policy_match(process_policy(), &gemm.shape);
+    const struct policy_verdict *verdict = verdict_for(shape, &gemm.shape);
     bool may_be_captured = captures_open != 0;
-    if (managed_memory_exists && !may_be_captured && verdict.prefetch != POLICY_PREFETCH_OFF) {
+    if (managed_memory_exists && !may_be_captured && verdict->prefetch != POLICY_PREFETCH_OFF) {
         managed_migrate_ahead(call, &gemm.shape);
     }
     /* Batches are attention, as a rule: part of a gap, with shapes that grow. */
     bool is_learned =
         !may_be_captured && gemm.shape.batch <= 1 &&
-        (verdict.action == POLICY_ACTION_AUTO || verdict.prefetch != POLICY_PREFETCH_OFF);
+        (verdict->action == POLICY_ACTION_AUTO || verdict->prefetch != POLICY_PREFETCH_OFF);
     enum stat_counter unwanted = is_learned ? learner_before(call, &gemm.shape) : STAT_INLINE_EAGER;
-    if (verdict.action != POLICY_ACTION_AUTO) {
-        unwanted = verdict.action == POLICY_ACTION_REROUTE ? STAT_NONE : STAT_INLINE_POLICY;
+    if (verdict->action != POLICY_ACTION_AUTO) {
+        unwanted = verdict->action == POLICY_ACTION_REROUTE ? STAT_NONE : STAT_INLINE_POLICY;
     }
     cublasStatus_t status = unwanted != STAT_NONE && !may_be_captured
-                                ? run_inline(call, &gemm.shape, unwanted)
-                                : describe_and_route(call, &gemm, &verdict, unwanted);
+                                ? run_inline(call, shape, unwanted)
+                                : describe_and_route(call, &gemm, shape, verdict, unwanted);
     if (is_learned) {
         learner_after(call);
     }

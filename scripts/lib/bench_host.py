@@ -17,6 +17,7 @@ from tables import align
 
 REROUTE = "[rule]\naction = reroute\n"
 OTHER_SHAPES = "[rule]\nn = 2..64\naction = reroute\n"
+WARM_UP_CALLS = 5120  # by then the loop over the weights has been learned
 COUNTED_CALLS = 2048
 TIMED_CALLS = 200_000
 
@@ -32,7 +33,8 @@ class Call:
 
     def repeated(self, calls: int) -> Case:
         steps = calls // self.run_length
-        return Case(self.case, self.run_length, steps, self.policy, 600, self.threads)
+        warm_ups = max(600, WARM_UP_CALLS // self.run_length)
+        return Case(self.case, self.run_length, steps, self.policy, warm_ups, self.threads)
 
 
 CALLS = [

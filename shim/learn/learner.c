@@ -85,7 +85,7 @@ static uint32_t find_loop(const struct learner *learner, uint64_t first_token) {
 }
 
 /* It replaces a loop that begins as it does, since that one has stopped coming true. */
-__attribute__((noinline)) static void add_loop(struct learner *learner, uint32_t length) {
+static void add_loop(struct learner *learner, uint32_t length) {
     struct loop *loop = loop_new(learner->sequence.tokens, length);
     if (loop == NULL) {
         return;
@@ -99,8 +99,8 @@ __attribute__((noinline)) static void add_loop(struct learner *learner, uint32_t
 }
 
 /* At a GEMM that begins one of the loops. False if the loop turns out to begin elsewhere. */
-__attribute__((noinline)) static bool enter(struct learner *learner, uint32_t index, bool continues,
-                                            const struct gemm_call *call) {
+static bool enter(struct learner *learner, uint32_t index, bool continues,
+                  const struct gemm_call *call) {
     struct loop *loop = learner->loops[index];
     pthread_mutex_lock(&learner->lock);
     move_to_front(learner, index, loop);
@@ -117,22 +117,49 @@ __attribute__((noinline)) static bool enter(struct learner *learner, uint32_t in
     return entered;
 }
 
-static void follow(struct learner *learner, uint64_t token, const struct gemm_call *call) {
-    struct loop *loop = learner->current;
-    bool has_ended = loop != NULL && learner->next_step == loop->length;
-    if (has_ended) {
+/* While a loop comes true, the sequence is spared its tokens. It gets them if the loop breaks off.
+ */
+static void leave(struct learner *learner) {
+    const struct loop *loop = learner->current;
+    if (loop != NULL && learner->next_step == loop->length) {
         learner->sequence.count = 0;
-    } else if (loop != NULL && loop->steps[learner->next_step].token == token) {
         return;
     }
+    for (uint32_t step = 0; loop != NULL && step < learner->next_step; step++) {
+        sequence_add(&learner->sequence, loop->steps[step].token);
+    }
+}
+
+/* For a GEMM that is not the current loop's next. NULL unless it begins an iteration. */
+__attribute__((noinline)) static struct loop *begin_anew(struct learner *learner, uint64_t token,
+                                                         const struct gemm_call *call) {
+    struct loop *loop = learner->current;
+    bool continues =
+        loop != NULL && learner->next_step == loop->length && loop->steps[0].token == token;
+    leave(learner);
     learner->next_step = 0;
-    bool continues = has_ended && loop->steps[0].token == token;
     if (continues && loop_rests_on(loop)) {
-        return;
+        return loop;
     }
     uint32_t index = find_loop(learner, token);
-    bool entered = index != MOST_LOOPS && enter(learner, index, continues, call);
-    learner->current = entered ? learner->loops[0] : NULL;
+    if (index != MOST_LOOPS && enter(learner, index, continues, call)) {
+        return learner->current = learner->loops[0];
+    }
+    learner->current = NULL;
+    uint32_t length = sequence_add(&learner->sequence, token);
+    if (length != 0) {
+        add_loop(learner, length);
+    }
+    return NULL;
+}
+
+__attribute__((noinline)) static void do_chores(struct learner *learner,
+                                                const struct gemm_call *call) {
+    struct gap_marks gap = {this_thread.barriers - learner->at_last_gemm.barriers,
+                            this_thread.launches - learner->at_last_gemm.launches};
+    pthread_mutex_lock(&learner->lock);
+    loop_before(learner->current, learner->next_step, gap, call);
+    pthread_mutex_unlock(&learner->lock);
 }
 
 enum stat_counter learner_before(const struct gemm_call *call, const struct policy_gemm *shape) {
@@ -143,25 +170,17 @@ enum stat_counter learner_before(const struct gemm_call *call, const struct poli
     /* Activations move between iterations, and weights do not. */
     uint64_t token = (uintptr_t)gemm_likely_weight(call, shape) * HASH_MULTIPLIER +
                      (shape->m << 42 ^ shape->n << 21 ^ shape->k);
-    follow(learner, token, call);
-    uint32_t length = sequence_add(&learner->sequence, token);
-    if (length != 0 && learner->current == NULL) {
-        add_loop(learner, length);
-    }
-    struct loop *loop = learner->current;
-    if (loop == NULL) {
+    const struct loop *loop = learner->current;
+    if ((loop == NULL || learner->next_step == loop->length ||
+         loop->steps[learner->next_step].token != token) &&
+        (loop = begin_anew(learner, token, call)) == NULL) {
         return STAT_INLINE_EAGER;
     }
-    uint32_t step = learner->next_step++;
     if (loop->has_chores) {
-        struct gap_marks gap = {this_thread.barriers - learner->at_last_gemm.barriers,
-                                this_thread.launches - learner->at_last_gemm.launches};
-        pthread_mutex_lock(&learner->lock);
-        loop_before(loop, step, gap, call);
-        pthread_mutex_unlock(&learner->lock);
+        do_chores(learner, call);
     }
-    return loop->steps[step].why_inline != STAT_NONE ? loop->steps[step].why_inline
-                                                     : loop->why_inline;
+    enum stat_counter why_inline = loop->steps[learner->next_step++].why_inline;
+    return why_inline != STAT_NONE ? why_inline : loop->why_inline;
 }
 
 void learner_after(const struct gemm_call *call) {

@@ -64,6 +64,10 @@ void stats_open(void) {
     unpublished = true;
 }
 
+static _Atomic uint64_t *field_of(enum stat_counter counter) {
+    return (_Atomic uint64_t *)(text + field_at[counter]);
+}
+
 /* Digits stand to the left and grow to the right, so the text is valid after each word's store. */
 __attribute__((noinline)) static void render(enum stat_counter counter, int64_t value) {
     char digits[2 * FIELD_WIDTH];
@@ -74,7 +78,7 @@ __attribute__((noinline)) static void render(enum stat_counter counter, int64_t 
         digits[--first] = (char)('0' + rest % 10);
         rest /= 10;
     } while (rest != 0);
-    _Atomic uint64_t *field = (_Atomic uint64_t *)(text + field_at[counter]);
+    _Atomic uint64_t *field = field_of(counter);
     for (size_t i = 0; i < FIELD_WIDTH / sizeof *field; i++) {
         uint64_t word = 0;
         memcpy(&word, &digits[first + i * sizeof word], sizeof word);
@@ -93,20 +97,52 @@ static uint64_t as_one_word(uint64_t value) {
     return (digits | UINT64_C(0x3030303030303030)) >> padding | UINT64_C(0x2020202020202020);
 }
 
-void stats_add(enum stat_counter counter, int64_t amount) {
-    int64_t before = atomic_fetch_add(&values[counter], amount);
-    int64_t rendered = before + amount;
-    if ((uint64_t)before < ONE_WORD_LIMIT && (uint64_t)rendered < ONE_WORD_LIMIT) {
-        atomic_store_explicit((_Atomic uint64_t *)(text + field_at[counter]),
-                              as_one_word((uint64_t)rendered), memory_order_relaxed);
-    } else {
-        render(counter, rendered);
-    }
-    /* Whoever writes last must write the latest value. */
+/* Whoever writes last must write the latest value. */
+static inline void catch_up(enum stat_counter counter, int64_t rendered) {
     for (int64_t value; (value = atomic_fetch_add(&values[counter], 0)) != rendered;) {
         render(counter, rendered = value);
     }
+}
+
+/* What a thread last wrote for a counter: most often only the last digit changes next. */
+struct shown {
+    int64_t value, last_of_its_ten;
+    uint64_t word, one;
+};
+
+__attribute__((noinline)) static void show(enum stat_counter counter, int64_t before, int64_t value,
+                                           struct shown *shown) {
+    if ((uint64_t)before >= ONE_WORD_LIMIT || (uint64_t)value >= ONE_WORD_LIMIT) {
+        render(counter, value);
+        return;
+    }
+    uint64_t word = as_one_word((uint64_t)value);
+    atomic_store_explicit(field_of(counter), word, memory_order_relaxed);
+    if (shown != NULL) {
+        /* Digits have this bit, and spaces do not. */
+        uint32_t last_digit = 59 - (uint32_t)__builtin_clzll(word & UINT64_C(0x1010101010101010));
+        *shown = (struct shown){value, value - value % 10 + 9, word, UINT64_C(1) << last_digit};
+    }
+}
+
+void stats_add(enum stat_counter counter, int64_t amount) {
+    int64_t before = atomic_fetch_add(&values[counter], amount);
+    show(counter, before, before + amount, NULL);
+    catch_up(counter, before + amount);
     atomic_store_explicit(&unpublished, true, memory_order_release);
+}
+
+/* The text follows from the value alone, so `shown` may be another counter's. */
+static inline void add_one(enum stat_counter counter, struct shown *shown) {
+    int64_t before = atomic_fetch_add(&values[counter], 1);
+    if (before == shown->value && before < shown->last_of_its_ten) {
+        shown->value++;
+        shown->word += shown->one;
+        atomic_store_explicit(field_of(counter), shown->word, memory_order_relaxed);
+    } else {
+        show(counter, before, before + 1, shown);
+    }
+    catch_up(counter, before + 1);
 }
 
 void stats_add_tally(const struct tally *tally) {
@@ -118,8 +154,10 @@ void stats_add_tally(const struct tally *tally) {
 }
 
 void stats_count_gemm(enum stat_counter outcome) {
-    stats_add(STAT_GEMMS_SEEN, 1);
-    stats_add(outcome, 1);
+    static _Thread_local struct shown seen, outcomes[4];
+    add_one(STAT_GEMMS_SEEN, &seen);
+    add_one(outcome, &outcomes[outcome % 4]);
+    atomic_store_explicit(&unpublished, true, memory_order_release);
 }
 
 void stats_note_lanes(uint32_t lanes) {

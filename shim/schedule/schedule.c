@@ -32,6 +32,11 @@ static inline bool writes_what_it_reads(const struct bounds *writer, const struc
            extents_meet(reader->read[2], writer->written);
 }
 
+static inline bool may_conflict(const struct bounds *a, const struct bounds *b) {
+    return extents_meet(a->written, b->written) || writes_what_it_reads(a, b) ||
+           writes_what_it_reads(b, a);
+}
+
 struct frontier schedule_conflicts(const struct schedule *schedule,
                                    const struct footprint *footprint) {
     struct frontier conflicts = {0};
@@ -39,12 +44,12 @@ struct frontier schedule_conflicts(const struct schedule *schedule,
         return conflicts;
     }
     const struct bounds own = bounds_of(footprint);
+    if (!may_conflict(&own, &schedule->all)) {
+        return conflicts;
+    }
     const struct pending *first = schedule->pending.items;
     for (const struct pending *other = first + schedule->pending.count; other-- != first;) {
-        if ((extents_meet(own.written, other->bounds.written) ||
-             writes_what_it_reads(&own, &other->bounds) ||
-             writes_what_it_reads(&other->bounds, &own)) &&
-            (conflicts.lanes & lane_bit(other->lane)) == 0 &&
+        if (may_conflict(&own, &other->bounds) && (conflicts.lanes & lane_bit(other->lane)) == 0 &&
             footprints_conflict(&other->footprint, footprint)) {
             conflicts.lanes |= lane_bit(other->lane);
             conflicts.index[other->lane] = (uint32_t)(other - first);
@@ -76,14 +81,17 @@ uint32_t schedule_pick(const struct schedule *schedule, const struct frontier *c
     if (best != NO_LANE) {
         return best;
     }
-    uint32_t fewest = UINT32_MAX;
-    for (uint32_t lane = 0; lane < LANE_COUNT && fewest != 0; lane++) {
-        if (schedule->gemms[lane] < fewest && (usable & lane_bit(lane)) != 0) {
-            best = lane;
-            fewest = schedule->gemms[lane];
-        }
+    /* In this form the compiler takes eight lanes at a time. */
+    static const uint16_t bits[LANE_COUNT] = {0x1,    0x2,    0x4,    0x8,   0x10,  0x20,
+                                              0x40,   0x80,   0x100,  0x200, 0x400, 0x800,
+                                              0x1000, 0x2000, 0x4000, 0x8000};
+    int16_t least = INT16_MAX;
+    for (int16_t lane = 0; lane < LANE_COUNT; lane++) {
+        int16_t unusable = (int16_t)(((uint16_t)usable & bits[lane]) == 0 ? INT16_MAX : 0);
+        int16_t load = (int16_t)((schedule->gemms[lane] * LANE_COUNT + lane) | unusable);
+        least = (int16_t)MIN(least, load);
     }
-    return best;
+    return least != INT16_MAX ? (uint32_t)least % LANE_COUNT : NO_LANE;
 }
 
 bool schedule_reserve(struct schedule *schedule) {
@@ -95,9 +103,15 @@ void schedule_add(struct schedule *schedule, const struct footprint *footprint, 
     uint32_t index = schedule->pending.count++;
     schedule->tails.lanes |= lane_bit(lane);
     schedule->tails.index[lane] = index;
-    schedule->gemms[lane] += is_gemm;
+    schedule->gemms[lane] = (int16_t)(schedule->gemms[lane] + is_gemm);
     struct pending *operation = &schedule->pending.items[index];
-    operation->bounds = bounds_of(footprint);
+    const struct bounds own = operation->bounds = bounds_of(footprint);
+    struct bounds *all = &schedule->all;
+    *all = index == 0 ? own
+                      : (struct bounds){extents_hull(all->written, own.written),
+                                        {extents_hull(all->read[0], own.read[0]),
+                                         extents_hull(all->read[1], own.read[1]),
+                                         extents_hull(all->read[2], own.read[2])}};
     operation->lane = (uint8_t)lane;
     operation->is_gemm = is_gemm;
     operation->tag = tag;

@@ -50,7 +50,8 @@ struct frontier {
 struct schedule {
     ARRAY(struct pending) pending; /* in program order */
     struct frontier tails;
-    uint32_t gemms[LANE_COUNT];
+    struct bounds all; /* of those that are pending, if any are */
+    int16_t gemms[LANE_COUNT];
 };
 
 /* The last operation on each lane that conflicts with `footprint`. */

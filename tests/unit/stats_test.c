@@ -29,18 +29,21 @@ void stats_files_close(const char *text, size_t length) {
     stats_files_update(text, length);
 }
 
-static void assert_shows(int64_t value) {
-    static int64_t last;
-    stats_add(STAT_JOINS, value - last);
-    last = value;
-    const char *field = strstr(shown, "\"joins\":") + strlen("\"joins\":");
+static void assert_field(const char *key, int64_t value) {
+    const char *field = strstr(shown, key) + strlen(key);
     char wanted[32];
     snprintf(wanted, sizeof wanted, "%-24" PRId64 ",", value);
     assert_memory_equal(field + strspn(field, " "), wanted, strlen(wanted));
 }
 
+static void assert_shows(int64_t value) {
+    static int64_t last;
+    stats_add(STAT_JOINS, value - last);
+    last = value;
+    assert_field("\"joins\":", value);
+}
+
 TEST(a_counter_shows_any_value_after_any_other) {
-    stats_open();
     for (int64_t value = 0; value < 20000; value++) {
         assert_shows(value);
     }
@@ -55,7 +58,23 @@ TEST(a_counter_shows_any_value_after_any_other) {
     }
 }
 
+TEST(gemms_are_counted_one_by_one_from_any_value) {
+    int64_t seen = 0;
+    for (int64_t power = 100; power < INT64_MAX / 10; power *= 10) {
+        for (uint32_t i = 0; i < 50; i++) {
+            stats_count_gemm(STAT_INLINE_EAGER);
+            assert_field("\"gemms_seen\":", ++seen);
+        }
+        stats_add(STAT_GEMMS_SEEN, power - 25 - seen);
+        seen = power - 25;
+    }
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_counter_shows_any_value_after_any_other)};
+    stats_open();
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_counter_shows_any_value_after_any_other),
+        cmocka_unit_test(gemms_are_counted_one_by_one_from_any_value),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
