@@ -1,4 +1,7 @@
-"""The worker for vLLM, with dummy weights. It times each step of the engine as a client sees it."""
+"""The worker for vLLM, with dummy weights. It times each step of the engine as a client sees it.
+
+Its one argument is a folder for the model's description.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,7 @@ import hashlib
 import json
 import math
 import random
-import tempfile
+import sys
 import time
 from functools import cache
 from pathlib import Path
@@ -21,7 +24,7 @@ HASHED_STEPS = 4
 
 
 @cache
-def start_engine(shape: str) -> Any:
+def start_engine(shape: str, prompt_length: int) -> Any:
     config = json.loads(shape)
     kv_width = (
         config["hidden_size"] // config["num_attention_heads"] * config["num_key_value_heads"]
@@ -29,14 +32,17 @@ def start_engine(shape: str) -> Any:
     context = config["max_position_embeddings"]
     bytes_for_a_token = 2 * 2 * kv_width * config["num_hidden_layers"]
     config |= {"architectures": ["LlamaForCausalLM"], "model_type": "llama", "dtype": "bfloat16"}
-    folder = Path(tempfile.mkdtemp())
-    (folder / "config.json").write_text(json.dumps(config))
+    # The path is part of the key to vLLM's compiled kernels, which every process must share.
+    folder = Path(sys.argv[1], hashlib.sha256(shape.encode()).hexdigest())
+    if not folder.exists():
+        folder.mkdir(parents=True)
+        (folder / "config.json").write_text(json.dumps(config))
     return vllm.LLM(
         str(folder),
         load_format="dummy",
         skip_tokenizer_init=True,
         max_num_seqs=LARGEST_BATCH,
-        max_num_batched_tokens=LARGEST_BATCH * context // 2,
+        max_num_batched_tokens=LARGEST_BATCH * prompt_length,
         enable_prefix_caching=False,
         # Dummy weights are so small that normalized probabilities would hide a changed bit.
         logprobs_mode="raw_logits",
@@ -48,9 +54,9 @@ def start_engine(shape: str) -> Any:
 
 class Decode:
     def __init__(self, options: Options) -> None:
-        self.engine = start_engine(json.dumps(llama_config(options)))
         self.batch, self.vocabulary = int(options["batch"]), int(options["vocabulary"])
         self.prompt_length = int(options["prompt"])
+        self.engine = start_engine(json.dumps(llama_config(options)), self.prompt_length)
         self.weight_bytes = 0  # vLLM does not say
 
     def generate(self, tokens: int, seed: int, logits: int | None) -> tuple[list[float], list[Any]]:

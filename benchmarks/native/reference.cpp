@@ -5,7 +5,7 @@
 #include <cmath>
 #include <cstdlib>
 
-static constexpr double tolerance = 0.04; // rounding gives about 0.01
+static constexpr double tolerance = 0.04; // rounding gives 0.002 to 0.007 at the real widths
 
 bool results_are_real() {
     static const bool real = kernels_run();

@@ -91,8 +91,8 @@ def prepare_vllm(runner: Runner, folder: Path) -> Program:
             f"TRITON_LIBCUDA_PATH={BUILD / 'sim'}",
             "TORCHINDUCTOR_COMPILE_THREADS=1",
         ]
-    script = BENCHMARKS / "vllm_worker.py"
-    return Program("vllm", ("env", *OFFLINE, *settings, python_with("vllm"), str(script)), 300)
+    worker = python_with("vllm"), str(BENCHMARKS / "vllm_worker.py"), str(folder / "vllm-models")
+    return Program("vllm", ("env", *OFFLINE, *settings, *worker), 300)
 
 
 def find_llama_cpp() -> Path:
