@@ -69,8 +69,11 @@ def python_with(package: str) -> str:
 
 
 def prepare_native(runner: Runner, _folder: Path) -> Program:
-    build(runner, "native_worker")
-    return Program("native", (str(BUILD / "benchmarks/native_worker"),), 40)
+    build(runner, "native_worker", *(["native_worker_ptx"] if runner.simulated else []))
+    # With a small L2, the small models are worth prefetching too.
+    rehearsal = f"SIDESTREAM_SIM_PTX={BUILD}/benchmarks/kernels.ptx", "SIDESTREAM_SIM_L2_KIB=1024"
+    settings = rehearsal if runner.simulated else ()
+    return Program("native", ("env", *settings, str(BUILD / "benchmarks/native_worker")), 40)
 
 
 def prepare_pytorch(_runner: Runner, _folder: Path) -> Program:

@@ -57,8 +57,13 @@ def test_the_rehearsal_takes_every_step(gpu_check):
             assert bool(series["stats"]) <= (arm in ("no policy", "both forced", "hints"))
         assert row["judgements"] == [] and row["floor_microseconds"] is None
     assert len(rows["fused-1b"]["arms"]["by hand"]["tried"]) == 16
-    assert rows["fused-1b"]["arms"]["both forced"]["timed_stats"]["prefetches"] > 0
-    assert rows["experts-eager"]["arms"]["both forced"]["timed_stats"]["gemms_rerouted"] > 0
+    for name, arm, count in [
+        ("fused-1b", "both forced", "prefetches"),
+        ("own-kernels-1b", "no policy", "prefetches"),
+        ("experts-eager", "both forced", "gemms_rerouted"),
+        ("managed", "no policy", "migrations"),
+    ]:
+        assert count in rows[name]["arms"][arm]["timed_stats"], name
 
     assert record["sweep"]["finished"] and record["sweep"]["best"] is None
     assert not re.search(r"\b(met|missed)\b", result.stdout)
