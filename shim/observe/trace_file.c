@@ -19,8 +19,11 @@
 #include <sys/file.h>
 #include <sys/resource.h>
 
-#define ENDING "\n],\"complete\":true }\n"
-#define ENDING_WHEN_CUT "\n],\"complete\":false}\n"
+/* An array, since Perfetto reads one that a kill has cut short, and refuses such an object. */
+#define ENDING "\n]\n"
+#define ENDING_WHEN_CUT                                                                            \
+    ",\n{\"pid\":%d,\"ph\":\"M\",\"name\":\"process_labels\",\"args\":{\"labels\":\"trace ended "  \
+    "early\"}}" ENDING
 
 enum {
     FORMAT_VERSION = 1,
@@ -29,6 +32,7 @@ enum {
     EVENT_CAPACITY = 2048,
     BATCH_CAPACITY = 8 * EVENT_CAPACITY,
     ENDING_LENGTH = sizeof ENDING - 1,
+    ENDING_ROOM = sizeof ENDING_WHEN_CUT + 16,
 };
 
 /* Written and not mapped: its owner may truncate it, which would be SIGBUS. */
@@ -104,8 +108,14 @@ static bool write_all(const char *text, size_t length) {
 
 static void stop(const char *cause) {
     file.has_room = false;
-    if (file.descriptor >= 0 && write_all(ENDING_WHEN_CUT, ENDING_LENGTH)) {
-        (void)!ftruncate(file.descriptor, (off_t)(file.length + ENDING_LENGTH));
+    char ending[ENDING_ROOM];
+    size_t length = (size_t)snprintf(ending, sizeof ending, ENDING_WHEN_CUT, getpid());
+    if (file.descriptor >= 0 && file.length > 0) {
+        /* A full disk may have room for the plain ending alone. */
+        length = write_all(ending, length)          ? length
+                 : write_all(ENDING, ENDING_LENGTH) ? ENDING_LENGTH
+                                                    : 0;
+        (void)!ftruncate(file.descriptor, (off_t)(file.length + length));
     }
     log_message(LOG_WARN, "the trace in %s ends here: %s", file.path, cause);
 }
@@ -132,7 +142,7 @@ static void flush(void) {
     }
     if (!keep_open()) {
         stop("the file is gone");
-    } else if (file.length + length + ENDING_LENGTH > file.limit) {
+    } else if (file.length + length + ENDING_ROOM > file.limit) {
         stop("it has reached its limit, which SIDESTREAM_TRACE_MIB sets");
     } else if (!write_all(file.batch, length + ENDING_LENGTH)) {
         stop(strerror(errno));
@@ -144,15 +154,15 @@ static void flush(void) {
 static void write_head(void) {
     const struct record_process *process = &record->process;
     struct escaped rank = trace_file_escape(process->rank);
-    file.batch_length = (size_t)snprintf(
-        file.batch, BATCH_CAPACITY,
-        "{\"otherData\":{\"sidestream_trace_version\":%d,\"simulated\":%s,\"host\":\"%s\","
-        "\"rank\":\"%s\"},\"traceEvents\":[\n{\"pid\":%d,\"ph\":\"M\",\"name\":\"process_name\","
-        "\"args\":{\"name\":\"%s, rank %s (host times%s)\"}}",
-        FORMAT_VERSION, process->simulated ? "true" : "false",
-        trace_file_escape(process->host).text, rank.text, getpid(),
-        trace_file_escape(process->program).text, rank.text,
-        process->simulated ? ", simulated GPU" : "");
+    file.batch_length = (size_t)snprintf(file.batch, BATCH_CAPACITY,
+                                         "[{\"pid\":%d,\"ph\":\"M\",\"name\":\"process_name\","
+                                         "\"args\":{\"name\":\"%s, rank %s (host "
+                                         "times%s)\",\"sidestream_trace_version\":%d,\"simulated\":"
+                                         "%s,\"host\":\"%s\",\"rank\":\"%s\"}}",
+                                         getpid(), trace_file_escape(process->program).text,
+                                         rank.text, process->simulated ? ", simulated GPU" : "",
+                                         FORMAT_VERSION, process->simulated ? "true" : "false",
+                                         trace_file_escape(process->host).text, rank.text);
     flush();
 }
 

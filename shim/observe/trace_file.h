@@ -1,4 +1,4 @@
-/* The SIDESTREAM_TRACE file: a JSON object that is whole after each batch of events. The module's
+/* The SIDESTREAM_TRACE file: a JSON array that is whole after each batch of events. The module's
  * lock guards it, and is taken after any other. */
 #ifndef SIDESTREAM_OBSERVE_TRACE_FILE_H
 #define SIDESTREAM_OBSERVE_TRACE_FILE_H
