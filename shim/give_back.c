@@ -1,6 +1,7 @@
 #include "shim/give_back.h"
 
 #include "shim/graph/replay.h"
+#include "shim/hints/hints.h"
 #include "shim/pool/safe_point.h"
 #include "shim/process/log.h"
 #include "shim/real/driver.h"
@@ -24,6 +25,7 @@ bool give_back(uint64_t wanted_bytes) {
         return false;
     }
     const char *freed = stand_ins_free_eager_workspaces(pool) ? "eager workspaces"
+                        : hints_give_back(pool)               ? "loans to joined lanes"
                         : safe_point_destroy_handles(pool)    ? "handles"
                         : replay_drop_twins(pool)             ? "twins"
                                                               : NULL;

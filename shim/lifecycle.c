@@ -1,8 +1,11 @@
 #include "shim/lifecycle.h"
 
 #include "shim/describe/memory.h"
+#include "shim/describe/uploads.h"
 #include "shim/graph/capture.h"
 #include "shim/graph/replay.h"
+#include "shim/hints/hints.h"
+#include "shim/learn/learner.h"
 #include "shim/prefetch/stream.h"
 #include "shim/real/driver.h"
 
@@ -18,6 +21,8 @@ void lifecycle_free(uint64_t address, uint64_t size, CUstream stream) {
     if (memory_remove(&range.begin, &range.end)) {
         wait_for_prefetches(range, stream);
     }
+    uploads_forget(range);
+    hints_before_free(range, stream);
 }
 
 void lifecycle_revoke_access(struct extent range, CUdevice device) {
@@ -35,9 +40,11 @@ void lifecycle_forget_context(CUcontext context) {
     memory_forget_context(context);
     struct pool *pool = pool_find(context);
     if (pool != NULL) {
+        learners_forget_pool(pool);
         replay_forget_pool(pool);
         prefetch_streams_forget_pool(pool);
         notes_forget_pool(pool);
+        hints_forget_pool(pool);
         pool_drop(pool);
     }
 }

@@ -99,7 +99,7 @@ describe_and_route(const struct gemm_call *call, struct gemm *gemm, shape_id sha
     reason = unwanted != STAT_NONE ? unwanted : reason;
     reason = reason != STAT_NONE ? reason : route_check_in_pool(gemm, pool);
     cublasStatus_t status = CUBLAS_STATUS_SUCCESS;
-    reason = reason != STAT_NONE ? reason : eager_reroute_as(pool, gemm, verdict, call, &status);
+    reason = reason != STAT_NONE ? reason : eager_reroute(pool, gemm, verdict, call, &status);
     if (reason != STAT_GEMMS_REROUTED) {
         return run_inline(call, shape, reason);
     }

@@ -15,6 +15,7 @@ SONAMES = {
 MAJORS = (12, 13)
 # Listed first in the version script: the loader binds unversioned references to that node.
 UNVERSIONED = "SIDESTREAM_UNVERSIONED"
+HINTS_ENTRY_POINT = "sidestream_hints"
 BARRIERS = {"stream", "config", "default_stream", "blocking_copy", "synchronize", "handle", "all"}
 BANNER = "/* Generated from entry_points.txt. */\n"
 
@@ -91,7 +92,8 @@ def version_script(assembly: str) -> str:
     nodes = [UNVERSIONED, *sorted(set(re.findall(r"GLIBC_[0-9.]+", assembly)))]
     nodes += [f"{SONAMES[f]}.{major}" for f in SONAMES if f != "driver" for major in MAJORS]
     hidden = "SIDESTREAM_PRIVATE { local: *; };\n"
-    return BANNER + "".join(f"{node} {{ }};\n" for node in nodes) + hidden
+    own = {UNVERSIONED: f"global: {HINTS_ENTRY_POINT};"}
+    return BANNER + "".join(f"{node} {{ {own.get(node, '')} }};\n" for node in nodes) + hidden
 
 
 def table(entries: list[EntryPoint]) -> str:

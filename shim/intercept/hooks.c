@@ -7,8 +7,10 @@
 #include "shim/graph/edits.h"
 #include "shim/graph/notes.h"
 #include "shim/graph/replay.h"
+#include "shim/hints/hints.h"
 #include "shim/intercept/visit.h"
 #include "shim/lifecycle.h"
+#include "shim/observe/ledger.h"
 #include "shim/pool/barrier.h"
 #include "shim/process/stats.h"
 #include "shim/real/driver.h"
@@ -86,6 +88,7 @@ void hook_handle(const struct call *call) {
 
 void hook_other_gemm(const struct call *call) {
     stats_count_gemm(STAT_INLINE_ENTRY_POINT);
+    ledger_count(SHAPE_OTHER, STAT_INLINE_ENTRY_POINT);
     hook_handle(call);
 }
 
@@ -143,6 +146,7 @@ void hook_destroy_stream(const struct call *call) {
     if (is_default_stream(named_stream(call))) {
         return;
     }
+    hints_before_destroy_stream(named_stream(call));
     homes_forget_stream(named_stream(call));
     capture_abandon(named_stream(call));
 }

@@ -4,18 +4,29 @@
 #include "shim/graph/capture.h"
 #include "shim/graph/replay.h"
 #include "shim/graph/replay_table.h"
+#include "shim/hints/hints.h"
 #include "shim/intercept/imports.h"
 #include "shim/intercept/visit.h"
 #include "shim/pool/barrier.h"
+
+static struct capture *before_begin(CUstream stream, CUgraph given_graph) {
+    hints_before_begin_capture(stream);
+    return capture_before_begin(stream, given_graph);
+}
+
+static CUresult after_begin(CUresult status, struct capture *capture, CUstream stream) {
+    capture_after_begin(capture, status == CUDA_SUCCESS);
+    hints_after_begin_capture(stream, status == CUDA_SUCCESS);
+    return status;
+}
 
 /* Also serves the form of CUDA 10.0, which has no mode and never looks at that register. */
 DECLARE_WRAPPER(cuStreamBeginCapture_v2);
 CUresult wrap_cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode) {
     VISIT();
-    struct capture *capture = capture_before_begin(home_stream(visit.binding, stream), NULL);
+    struct capture *capture = before_begin(home_stream(visit.binding, stream), NULL);
     CUresult status = REAL(cuStreamBeginCapture_v2)(stream, mode);
-    capture_after_begin(capture, status == CUDA_SUCCESS);
-    return status;
+    return after_begin(status, capture, home_stream(visit.binding, stream));
 }
 
 DECLARE_WRAPPER(cuStreamBeginCaptureToGraph);
@@ -24,16 +35,16 @@ CUresult wrap_cuStreamBeginCaptureToGraph(CUstream stream, CUgraph graph,
                                           const CUgraphEdgeData *edge_data, size_t count,
                                           CUstreamCaptureMode mode) {
     VISIT();
-    struct capture *capture = capture_before_begin(home_stream(visit.binding, stream), graph);
+    struct capture *capture = before_begin(home_stream(visit.binding, stream), graph);
     CUresult status =
         REAL(cuStreamBeginCaptureToGraph)(stream, graph, dependencies, edge_data, count, mode);
-    capture_after_begin(capture, status == CUDA_SUCCESS);
-    return status;
+    return after_begin(status, capture, home_stream(visit.binding, stream));
 }
 
 DECLARE_WRAPPER(cuStreamEndCapture);
 CUresult wrap_cuStreamEndCapture(CUstream stream, CUgraph *graph) {
     VISIT();
+    hints_before_end_capture(home_stream(visit.binding, stream));
     CUresult status = REAL(cuStreamEndCapture)(stream, graph);
     capture_after_end(home_stream(visit.binding, stream), status == CUDA_SUCCESS,
                       status == CUDA_SUCCESS && graph != NULL ? *graph : NULL);

@@ -1,5 +1,7 @@
 #include "shim/pool/eager.h"
 
+#include "shim/observe/ledger.h"
+#include "shim/observe/trace.h"
 #include "shim/pool/barrier.h"
 #include "shim/pool/lane_names.h"
 #include "shim/pool/lease.h"
@@ -70,7 +72,7 @@ static enum stat_counter reroute(struct home *home, const struct gemm *gemm,
 
     struct lane *lane = &home->pool->lanes[index];
     uint32_t level = verdict->priority == POLICY_PRIORITY_HIGH ? HIGHEST_LEVEL : home->level;
-    if ((lane->level != level && !lane_change_level(lane, level)) ||
+    if ((lane->level != level && !lane_change_level(lane, index, level)) ||
         !lane_fork(lane, home->key.stream, home->fork)) {
         return STAT_INLINE_NO_LANE;
     }
@@ -78,7 +80,10 @@ static enum stat_counter reroute(struct home *home, const struct gemm *gemm,
         uint32_t tag = home->schedule.pending.items[conflicts.index[other]].tag;
         lane_join(&home->pool->lanes[other], tag, lane->stream);
     }
+    TRACE(trace_rerouted(home->key.stream, home->pool->device, index, conflicts.lanes,
+                         ledger_shape(&gemm->shape)));
     bool issued = stand_in_issue(&stand_in, gemm, call, lane->stream, status);
+    TRACE(trace_end());
     home->legacy_waits = false;
     /* Even with nothing issued the lane now waits for this home, and so is not idle. */
     schedule_add(&home->schedule, &gemm->footprint, index, true, lane_mark(lane));
@@ -90,9 +95,9 @@ static enum stat_counter reroute(struct home *home, const struct gemm *gemm,
     return STAT_GEMMS_REROUTED;
 }
 
-enum stat_counter eager_reroute_as(struct pool *pool, const struct gemm *gemm,
-                                   const struct policy_verdict *verdict,
-                                   const struct gemm_call *call, cublasStatus_t *status) {
+enum stat_counter eager_reroute(struct pool *pool, const struct gemm *gemm,
+                                const struct policy_verdict *verdict, const struct gemm_call *call,
+                                cublasStatus_t *status) {
     if (verdict->lane != NULL && lane_named(verdict->lane, LANE_COUNT) == NO_LANE) {
         return STAT_INLINE_POLICY;
     }

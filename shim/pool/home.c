@@ -1,5 +1,6 @@
 #include "shim/pool/home.h"
 
+#include "shim/observe/trace.h"
 #include "shim/pool/barrier.h"
 #include "shim/pool/safe_point.h"
 #include "shim/process/stats.h"
@@ -197,6 +198,7 @@ static void make_wait(const struct home *home, struct frontier frontier, CUstrea
         }
     }
     stats_add(STAT_JOINS, __builtin_popcount(frontier.lanes));
+    TRACE(trace_join(waiter, home->pool->device, frontier.lanes));
 }
 
 /* Another thread's per-thread stream has no name here, but later work on it waits for the legacy

@@ -3,22 +3,22 @@
 #include "shim/process/log.h"
 #include "shim/real/driver.h"
 
-bool lane_open(struct lane *lane) {
+bool lane_open(struct lane *lane, uint32_t index) {
     RELAX_CAPTURE_MODE();
     for (uint32_t i = 0; i < LANE_EVENTS; i++) {
         if (!driver_provide_event(&lane->done[i])) {
             return false;
         }
     }
-    if (!priority_provide_stream(&lane->at_level[lane->level], lane->level)) {
+    if (!priority_provide_stream(&lane->at_level[lane->level], index, lane->level)) {
         return false;
     }
     lane->stream = lane->at_level[lane->level];
     return true;
 }
 
-bool lane_change_level(struct lane *lane, uint32_t level) {
-    if (!priority_provide_stream(&lane->at_level[level], level) ||
+bool lane_change_level(struct lane *lane, uint32_t index, uint32_t level) {
+    if (!priority_provide_stream(&lane->at_level[level], index, level) ||
         driver.cuStreamWaitEvent(lane->at_level[level], lane->done[lane->latest], 0) !=
             CUDA_SUCCESS) {
         return false;

@@ -24,10 +24,10 @@ struct lane {
 };
 
 /* Makes the stream and events, if they are not there yet. */
-bool lane_open(struct lane *lane);
+bool lane_open(struct lane *lane, uint32_t index);
 
 /* The lane goes on at another priority. */
-bool lane_change_level(struct lane *lane, uint32_t level);
+bool lane_change_level(struct lane *lane, uint32_t index, uint32_t level);
 
 /* Whether the device has finished all of the lane's work. */
 bool lane_is_idle(const struct lane *lane);

@@ -1,11 +1,6 @@
 #include "shim/pool/lane_names.h"
 
-/* These take the last lanes, and so meet neither each other nor the first few indices. */
-static const char *const well_known[] = {"home", "shared", "comm", "copy"};
-
-enum {
-    WELL_KNOWN_COUNT = sizeof well_known / sizeof *well_known
-};
+#include "include/sidestream/abi.h"
 
 /* Whatever the program's locale is. */
 static uint32_t lower_case(char letter) {
@@ -22,9 +17,10 @@ static bool is_named(const char *name, const char *word) {
 }
 
 uint32_t lane_named(const char *name, uint32_t lanes) {
-    for (uint32_t i = 0; i < WELL_KNOWN_COUNT; i++) {
-        if (is_named(name, well_known[i])) {
-            return i == 0 ? NO_LANE : lanes - 1 - (i - 1) % lanes;
+    /* These take the last lanes, and so meet neither each other nor the first few indices. */
+    for (uint32_t i = 0; i < SIDESTREAM_NAMED_STREAMS; i++) {
+        if (is_named(name, sidestream_stream_name(i))) {
+            return i == SIDESTREAM_HOME ? NO_LANE : lanes - 1 - (i - 1) % lanes;
         }
     }
     /* FNV-1a of the stem, plus the number that ends the name: "3" is lane 3, and "expert0" and

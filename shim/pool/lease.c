@@ -35,7 +35,7 @@ static bool take_over(struct home *home, uint32_t index) {
 static uint32_t lease_among(struct home *home, uint32_t candidates) {
     FOR_EACH_LANE (index, candidates) {
         struct lane *lane = &home->pool->lanes[index];
-        if (lane->home == NULL && lane_open(lane)) {
+        if (lane->home == NULL && lane_open(lane, index)) {
             hand_over(home, index);
             return index;
         }

@@ -1,5 +1,6 @@
 #include "shim/pool/pool.h"
 
+#include "shim/observe/record.h"
 #include "shim/pool/home.h"
 #include "shim/process/log.h"
 #include "shim/process/process.h"
@@ -73,6 +74,7 @@ static struct pool *add_pool(CUcontext context) {
     pool->key = context;
     pool->device = device;
     pool->facts = read_facts(device);
+    record_device(device);
     HASH_ADD_PTR(by_context, key, pool);
     if (pool->hh.tbl == NULL) {
         return NULL;
@@ -141,4 +143,10 @@ bool pool_spend(struct pool *pool, uint64_t bytes, enum purpose purpose) {
     }
     pool->spent += bytes;
     return true;
+}
+
+void pool_refund(struct pool *pool, uint64_t bytes) {
+    pthread_mutex_lock(&pool->lock);
+    pool->spent -= bytes;
+    pthread_mutex_unlock(&pool->lock);
 }

@@ -61,6 +61,9 @@ bool pool_has_budget(const struct pool *pool, uint64_t bytes, enum purpose purpo
 /* Books device memory, if the budget and the device both have it. The context must be current. */
 bool pool_spend(struct pool *pool, uint64_t bytes, enum purpose purpose);
 
+/* Takes the pool's lock. */
+void pool_refund(struct pool *pool, uint64_t bytes);
+
 /* On the current device, beyond the reserve that stays free for the program. */
 uint64_t pool_free_memory(void);
 

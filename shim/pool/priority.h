@@ -11,7 +11,7 @@ enum {
     HIGHEST_LEVEL = PRIORITY_LEVELS - 1,
 };
 
-/* Makes a non-blocking stream in the current context, unless `*stream` is one already. */
-bool priority_provide_stream(CUstream *stream, uint32_t level);
+/* Makes that lane's non-blocking stream in the current context, unless `*stream` is one already. */
+bool priority_provide_stream(CUstream *stream, uint32_t lane, uint32_t level);
 
 #endif

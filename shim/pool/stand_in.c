@@ -1,6 +1,8 @@
 #include "shim/pool/stand_in.h"
 
 #include "shim/pool/home.h"
+#include "shim/pool/mirror.h"
+#include "shim/process/process.h"
 #include "shim/real/driver.h"
 
 #define SEVERAL_USERS UINT64_MAX
@@ -9,8 +11,7 @@ enum {
     WORKSPACE_GRANULE = 1 << 20
 };
 
-/* A smaller one may still be in use, and freeing would block, so it stays booked. */
-static bool provide_workspace(struct pool *pool, struct workspace *workspace, uint64_t size) {
+bool stand_in_provide_workspace(struct pool *pool, struct workspace *workspace, uint64_t size) {
     if (workspace->size >= size) {
         return true;
     }
@@ -128,7 +129,7 @@ static bool provide(struct pool *pool, uint32_t lane, const struct gemm *gemm, b
             in_graph ? captured_workspace(&pool->stand_ins, gemm->scratch.address, lane)
                      : &pool->stand_ins.eager[lane];
         uint64_t size = gemm->scratch.size;
-        if (workspace == NULL || !(provide_workspace(pool, workspace, size) ||
+        if (workspace == NULL || !(stand_in_provide_workspace(pool, workspace, size) ||
                                    (in_graph && take_from_idle_lane(pool, workspace, size)))) {
             return false;
         }
@@ -192,28 +193,6 @@ bool stand_in_for_branch(struct pool *pool, uint32_t lane, const struct gemm *ge
     return provided;
 }
 
-static bool mirror(const struct stand_in *stand_in, const struct handle_state *original,
-                   const struct placement *placement) {
-    const struct blas_api *api = &original->library->blas;
-    int32_t *settings = stand_in->handle->settings;
-    bool differ = memcmp(settings, original->settings, sizeof original->settings) != 0;
-    for (uint32_t i = 0; differ && i < SETTING_COUNT; i++) {
-        if (settings[i] != original->settings[i]) {
-            if (api->set[i] == NULL ||
-                api->set[i](placement->handle, original->settings[i]) != CUBLAS_STATUS_SUCCESS) {
-                return false;
-            }
-            settings[i] = original->settings[i];
-        }
-    }
-    /* In this order, since setting the stream goes back to the default pool. The size is the
-     * program's even if the buffer is larger: it picks the algorithm. */
-    return api->cublasSetStream_v2(placement->handle, placement->stream) == CUBLAS_STATUS_SUCCESS &&
-           (stand_in->scratch.kind == SCRATCH_DEFAULT_POOL ||
-            api->cublasSetWorkspace_v2(placement->handle, placement->workspace,
-                                       stand_in->scratch.size) == CUBLAS_STATUS_SUCCESS);
-}
-
 /* These may be the stand-in's failures alone, and come before any work is queued. */
 static bool is_shortage(cublasStatus_t status) {
     return status == CUBLAS_STATUS_ALLOC_FAILED || status == CUBLAS_STATUS_NOT_INITIALIZED;
@@ -230,12 +209,51 @@ bool stand_in_issue(const struct stand_in *stand_in, const struct gemm *gemm,
     RELAX_CAPTURE_MODE();
     placement.handle = stand_in->handle->handle;
     pthread_mutex_lock(&stand_in->handle->lock);
-    bool mirrored = mirror(stand_in, &gemm->handle, &placement);
+    bool mirrored = mirror_handle(placement.handle, stand_in->handle->settings, &gemm->handle,
+                                  stream, &stand_in->scratch);
     if (mirrored) {
         *status = call->issue(call, &placement);
     }
     pthread_mutex_unlock(&stand_in->handle->lock);
     return mirrored && !is_shortage(*status);
+}
+
+bool stand_ins_book_handle(struct pool *pool, const struct library *library, uint64_t *cost) {
+    pthread_mutex_lock(&pool->safe_point_lock);
+    pthread_mutex_lock(&pool->lock);
+    const struct handle_set *set = stand_ins_handles(&pool->stand_ins, library);
+    *cost = set != NULL ? set->cost : 0;
+    bool booked = set != NULL && pool_spend(pool, *cost, FOR_STAND_IN);
+    pthread_mutex_unlock(&pool->lock);
+    pthread_mutex_unlock(&pool->safe_point_lock);
+    return booked;
+}
+
+bool stand_ins_give_up_handle(struct pool *pool, const struct library *library,
+                              cublasHandle_t *handle, uint64_t *cost) {
+    /* A safe point may be waiting for the device. */
+    if (pthread_mutex_trylock(&pool->safe_point_lock) != 0) {
+        return false;
+    }
+    pthread_mutex_lock(&pool->lock);
+    struct handle_set *set = stand_ins_handles(&pool->stand_ins, library);
+    /* One is enough for all the GEMMs that bring workspaces. */
+    uint32_t kept = process_policy()->lanes > 1 ? 1 : 0;
+    const struct lane_handle *last =
+        set != NULL && set->count > kept ? &set->lane[set->count - 1] : NULL;
+    bool unused = last != NULL && !last->in_graph && last->pool_user == 0;
+    if (unused) {
+        *handle = last->handle;
+        *cost = last->cost;
+        set->count--;
+        pool->stand_ins.generation++;
+    }
+    pthread_mutex_unlock(&pool->lock);
+    if (unused) {
+        homes_let_calls_finish(pool);
+    }
+    pthread_mutex_unlock(&pool->safe_point_lock);
+    return unused;
 }
 
 bool stand_ins_free_eager_workspaces(struct pool *pool) {
@@ -255,9 +273,7 @@ bool stand_ins_free_eager_workspaces(struct pool *pool) {
             freed += taken[lane].size;
         }
     }
-    pthread_mutex_lock(&pool->lock);
-    pool->spent -= freed;
-    pthread_mutex_unlock(&pool->lock);
+    pool_refund(pool, freed);
     return freed != 0;
 }
 

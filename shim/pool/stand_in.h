@@ -79,6 +79,18 @@ bool stand_in_for_branch(struct pool *pool, uint32_t lane, const struct gemm *ge
 bool stand_in_issue(const struct stand_in *stand_in, const struct gemm *gemm,
                     const struct gemm_call *call, CUstream stream, cublasStatus_t *status);
 
+/* Needs the pool's lock. A smaller one may still be in use, and freeing would block, so it stays
+ * booked. */
+bool stand_in_provide_workspace(struct pool *pool, struct workspace *workspace, uint64_t size);
+
+/* Books what the library's last handle took, for one that the caller will make. */
+bool stand_ins_book_handle(struct pool *pool, const struct library *library, uint64_t *cost);
+
+/* Hands over for good a handle that no graph uses, and whose default pool is untouched. Its cost
+ * stays booked, and the next safe point may replace it. */
+bool stand_ins_give_up_handle(struct pool *pool, const struct library *library,
+                              cublasHandle_t *handle, uint64_t *cost);
+
 /* Waits for the lanes that have one. False if none has. */
 bool stand_ins_free_eager_workspaces(struct pool *pool);
 

@@ -1,0 +1,233 @@
+#include "shim/hints/hint_home.h"
+
+#include "shim/hints/order.h"
+#include "shim/hints/ranges.h"
+
+enum {
+    MOST_HINT_HOMES = 1024
+};
+
+struct hint_home *_Atomic all_hint_homes;
+
+static pthread_rwlock_t table_lock = PTHREAD_RWLOCK_INITIALIZER;
+static struct hint_lane *by_stream;
+static uint32_t home_count;
+
+static struct stream_key key_of(CUstream stream) {
+    return (struct stream_key){home_key_of(stream), is_default_stream(stream)
+                                                        ? pool_find(driver_current_context())
+                                                        : NULL};
+}
+
+/* False if there is no memory, or another thread has just given the stream a home. */
+static bool list_stream(struct hint_lane *lane, CUstream stream) {
+    struct hint_lane *other = NULL;
+    lane->key = key_of(stream);
+    pthread_rwlock_wrlock(&table_lock);
+    HASH_FIND(hh, by_stream, &lane->key, sizeof lane->key, other);
+    if (other == NULL) {
+        HASH_ADD(hh, by_stream, key, sizeof lane->key, lane);
+    }
+    bool listed = other == NULL && lane->hh.tbl != NULL;
+    pthread_rwlock_unlock(&table_lock);
+    lane->stream = listed ? stream : NULL;
+    return listed;
+}
+
+static void unlist_stream(struct hint_lane *lane) {
+    if (lane->stream != NULL) {
+        pthread_rwlock_wrlock(&table_lock);
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table holds this item */
+        HASH_DELETE(hh, by_stream, lane);
+        pthread_rwlock_unlock(&table_lock);
+        lane->stream = NULL;
+    }
+}
+
+static struct hint_lane *lock_listed(CUstream stream) {
+    struct stream_key key = key_of(stream);
+    for (;;) {
+        struct hint_lane *lane = NULL;
+        pthread_rwlock_rdlock(&table_lock);
+        HASH_FIND(hh, by_stream, &key, sizeof key, lane);
+        struct hint_home *home = lane != NULL ? lane->home : NULL;
+        pthread_rwlock_unlock(&table_lock);
+        if (home == NULL) {
+            return NULL;
+        }
+        /* It may have gone between the two locks. */
+        pthread_mutex_lock(&home->lock);
+        for (lane = &home->own; lane != NULL; lane = lane->next) {
+            if (lane->stream != NULL && memcmp(&lane->key, &key, sizeof key) == 0) {
+                return lane;
+            }
+        }
+        pthread_mutex_unlock(&home->lock);
+    }
+}
+
+bool hint_lane_is_at_rest(const struct hint_lane *lane) {
+    static __typeof__(cuStreamQuery) *_Atomic query;
+    if (query == NULL) {
+        query = object_find(&driver_library()->object, "cuStreamQuery");
+    }
+    RELAX_CAPTURE_MODE();
+    return lane->stream != NULL && !is_forked(lane) && !is_in_a_capture(lane->stream) &&
+           query != NULL && query(lane->stream) == CUDA_SUCCESS;
+}
+
+/* Lanes that still work for a destroyed stream would hold up the new one's. */
+static bool is_spare_for(const struct hint_home *home, const struct pool *pool) {
+    bool spare = home->own.stream == NULL && (home->pool == NULL || home->pool == pool);
+    FOR_EACH_HINT_LANE (lane, home) {
+        spare = spare && (lane->stream == NULL || hint_lane_is_at_rest(lane));
+    }
+    return spare;
+}
+
+static struct hint_home *lock_spare_home(const struct pool *pool) {
+    for (struct hint_home *home = all_hint_homes; home != NULL; home = home->next) {
+        if (pthread_mutex_trylock(&home->lock) == 0) {
+            if (is_spare_for(home, pool)) {
+                return home;
+            }
+            pthread_mutex_unlock(&home->lock);
+        }
+    }
+    struct hint_home *home = calloc(1, sizeof *home);
+    if (home == NULL) {
+        return NULL;
+    }
+    home->own.home = home;
+    pthread_mutex_init(&home->lock, NULL);
+    pthread_mutex_lock(&home->lock);
+    pthread_rwlock_wrlock(&table_lock);
+    bool has_room = home_count < MOST_HINT_HOMES;
+    if (has_room) {
+        home_count++;
+        home->next = all_hint_homes;
+        all_hint_homes = home;
+    }
+    pthread_rwlock_unlock(&table_lock);
+    if (!has_room) {
+        pthread_mutex_unlock(&home->lock);
+        free(home);
+        return NULL;
+    }
+    return home;
+}
+
+static sidestream_status add_home(CUstream stream) {
+    RELAX_CAPTURE_MODE();
+    CUcontext context = NULL;
+    if (!is_default_stream(stream) && !is_in_a_capture(stream) &&
+        driver.cuStreamGetCtx(stream, &context) != CUDA_SUCCESS) {
+        return SIDESTREAM_BAD_STREAM;
+    }
+    ENTER_CONTEXT(scope, context);
+    if (!scope.entered || driver_current_context() == NULL) {
+        return SIDESTREAM_NO_CONTEXT;
+    }
+    struct pool *pool = pool_current();
+    uint32_t level = 0;
+    if (pool != NULL && !home_read_level(pool, stream, &level)) {
+        return SIDESTREAM_UNSUITED_STREAM;
+    }
+    struct hint_home *home = pool != NULL ? lock_spare_home(pool) : NULL;
+    if (home == NULL) {
+        return SIDESTREAM_NO_ROOM;
+    }
+    home->pool = pool;
+    /* Until now every fork was declined, and its work went to the home stream. */
+    home->own.stands_for = first_lanes(LANE_COUNT);
+    bool added = driver_provide_event(&home->own.event) && list_stream(&home->own, stream);
+    pthread_mutex_unlock(&home->lock);
+    return added ? SIDESTREAM_OK : SIDESTREAM_NO_ROOM;
+}
+
+struct place place_enter(CUstream stream, enum if_absent if_absent) {
+    struct place place = {.lane = lock_listed(stream)};
+    if (place.lane == NULL && if_absent == MAKE_HOME) {
+        sidestream_status status = add_home(stream);
+        place.lane = lock_listed(stream);
+        place.declined = place.lane == NULL ? status : SIDESTREAM_OK;
+        place.failure = place.declined == SIDESTREAM_BAD_STREAM ? status : SIDESTREAM_OK;
+    }
+    if (place.lane == NULL) {
+        return place;
+    }
+    struct hint_home *home = place.lane->home;
+    place.scope = driver_enter_context(home->pool->context);
+    place.failure = home->own.stream == NULL                             ? SIDESTREAM_BAD_STREAM
+                    : !home_key_is(home->own.key.home, home->own.stream) ? SIDESTREAM_OTHER_THREAD
+                    : !place.scope.entered                               ? SIDESTREAM_CUDA_FAILED
+                                                                         : SIDESTREAM_OK;
+    if (place.failure != SIDESTREAM_OK) {
+        place_leave(&place);
+        return (struct place){.failure = place.failure, .declined = place.failure};
+    }
+    return place;
+}
+
+void place_leave(const struct place *place) {
+    if (place->lane != NULL) {
+        driver_leave_context(&place->scope);
+        pthread_mutex_unlock(&place->lane->home->lock);
+    }
+}
+
+struct hint_lane *hint_lane_at(struct hint_home *home, uint32_t index, uint32_t level) {
+    struct hint_lane **link = &home->own.next;
+    while (*link != NULL &&
+           ((*link)->index != index || (*link)->level != level || is_another_threads(*link))) {
+        link = &(*link)->next;
+    }
+    if (*link == NULL && (*link = calloc(1, sizeof **link)) != NULL) {
+        **link = (struct hint_lane){.home = home, .index = index, .level = level};
+    }
+    struct hint_lane *lane = *link;
+    if (lane == NULL || lane->stream != NULL) {
+        return lane;
+    }
+    RELAX_CAPTURE_MODE();
+    CUstream stream = NULL;
+    if (!driver_provide_event(&lane->event) || !priority_provide_stream(&stream, index, level)) {
+        return NULL;
+    }
+    return list_stream(lane, stream) ? lane : NULL;
+}
+
+void hint_lane_settle(struct hint_lane *lane) {
+    lane->home->own.stands_for |= lane->stands_for;
+    lane->stands_for = 0;
+    ranges_clear(lane);
+}
+
+void hint_lane_lose_stream(struct hint_lane *lane) {
+    struct hint_home *home = lane->home;
+    unlist_stream(lane);
+    if (!is_home(lane)) {
+        hint_lane_settle(lane);
+        return;
+    }
+    FOR_EACH_HINT_LANE (other, home) {
+        hint_lane_settle(other);
+    }
+    for (uint32_t i = 0; i < home->events.count; i++) {
+        home->events.items[i].name[0] = '\0';
+    }
+}
+
+void hint_home_forget(struct hint_home *home) {
+    hint_lane_lose_stream(&home->own);
+    for (struct hint_lane *lane = home->own.next, *next; lane != NULL; lane = next) {
+        next = lane->next;
+        unlist_stream(lane);
+        ARRAY_FREE(&lane->loans);
+        free(lane);
+    }
+    home->own.next = NULL;
+    home->own.event = NULL;
+    ARRAY_FREE(&home->events);
+    home->pool = NULL;
+}

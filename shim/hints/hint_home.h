@@ -1,0 +1,134 @@
+/* A home stream that the program gives hints on, and the lanes that it has forked. To the rest of
+ * the shim such a lane is one more stream of the program's, so its GEMMs are rerouted, noted and
+ * joined like any others. Each home has lanes of its own: a lane stays in its home's capture until
+ * that ends, and one thread's work must not queue behind another's.
+ *
+ * A home's lock guards it and its lanes, and is taken before the table's and any of the pool's.
+ * Homes are recycled and never freed. Their streams last as long as the context, since a caching
+ * allocator may remember them. */
+#ifndef SIDESTREAM_HINTS_HINT_HOME_H
+#define SIDESTREAM_HINTS_HINT_HOME_H
+
+#include "include/sidestream/abi.h"
+#include "shim/pool/home.h"
+#include "shim/real/driver.h"
+
+enum {
+    MOST_EXTENTS = 16,
+    NAME_SIZE = 64,
+};
+
+/* When it is full, the last extent grows to cover the rest. */
+struct extent_set {
+    uint32_t count;
+    struct extent extent[MOST_EXTENTS];
+};
+
+/* A handle or a workspace that stands in for just one of the program's. */
+struct loan {
+    uint64_t original; /* a handle's serial, or a workspace's address */
+    bool in_graph;     /* and so kept for as long as the context */
+    struct workspace workspace;
+    cublasHandle_t handle;
+    const struct library *library; /* NULL for a workspace */
+    uint64_t serial;
+    uint64_t cost;
+};
+
+struct stream_key {
+    struct home_key home;
+    const struct pool *pool; /* tells default streams apart; NULL for any other */
+};
+
+/* One stream: a lane at one priority, or the home stream itself. */
+struct hint_lane {
+    struct stream_key key;
+    CUstream stream; /* NULL if the program has destroyed it */
+    CUevent event;
+    struct hint_home *home;
+    uint32_t index, level;
+    /* The indices whose work it has been given, which a declined fork makes differ from its own. A
+     * lane is forked while there are any. */
+    uint32_t stands_for;
+    uintptr_t forker;      /* the thread, whose join alone says that it has no more work to give */
+    bool has_named_writes; /* since its latest fork */
+    bool has_unnamed_writes; /* from an earlier fork that is not yet joined */
+    struct extent_set writes, holds;
+    ARRAY(struct loan) loans;
+    struct hint_lane *next;
+    UT_hash_handle hh;
+};
+
+struct named_event {
+    char name[NAME_SIZE]; /* empty if the event is spare */
+    CUevent event;
+    cuuint64_t capture; /* in which it was recorded, or zero */
+};
+
+struct hint_home {
+    pthread_mutex_t lock;
+    struct pool *_Atomic pool; /* NULL once its context has gone */
+    struct hint_lane own; /* heads the list of lanes; it has no stream while the home is spare */
+    ARRAY(struct named_event) events;
+    struct hint_home *next;
+};
+
+extern struct hint_home *_Atomic all_hint_homes;
+
+#define FOR_EACH_HINT_LANE(lane, home)                                                             \
+    for (struct hint_lane * (lane) = (home)->own.next; (lane) != NULL; (lane) = (lane)->next)
+
+/* The body runs with each home locked, and must not be left by a jump. */
+#define FOR_EACH_HINT_HOME(home)                                                                   \
+    for (struct hint_home * (home) = all_hint_homes;                                               \
+         (home) != NULL && (pthread_mutex_lock(&(home)->lock), true);                              \
+         pthread_mutex_unlock(&(home)->lock), (home) = (home)->next)
+
+static inline bool is_home(const struct hint_lane *lane) {
+    return lane == &lane->home->own;
+}
+
+static inline bool is_forked(const struct hint_lane *lane) {
+    return lane->stands_for != 0 && !is_home(lane);
+}
+
+static inline bool is_another_threads(const struct hint_lane *lane) {
+    return is_forked(lane) && lane->forker != (uintptr_t)pthread_self();
+}
+
+/* Where a hint was given. With a lane, its home is locked and its context is current. */
+struct place {
+    struct hint_lane *lane;
+    sidestream_status failure;  /* bad use */
+    sidestream_status declined; /* why there is no lane, though the use is good */
+    struct context_scope scope;
+};
+
+enum if_absent {
+    LEAVE_ABSENT,
+    MAKE_HOME,
+};
+
+/* Until the end of the block. */
+#define ENTER_PLACE(name, stream, if_absent)                                                       \
+    const struct place name __attribute__((cleanup(place_leave))) = place_enter(stream, if_absent)
+
+struct place place_enter(CUstream stream, enum if_absent if_absent);
+void place_leave(const struct place *place);
+
+/* Finds or makes one that is not another thread's. NULL if there is no room. */
+struct hint_lane *hint_lane_at(struct hint_home *home, uint32_t index, uint32_t level);
+
+/* Whether it is joined, and the device has finished its work. */
+bool hint_lane_is_at_rest(const struct hint_lane *lane);
+
+/* Its home has waited for all of its work. */
+void hint_lane_settle(struct hint_lane *lane);
+
+/* The program destroys the stream. A home's lanes are then spare with it. */
+void hint_lane_lose_stream(struct hint_lane *lane);
+
+/* Makes no CUDA call. */
+void hint_home_forget(struct hint_home *home);
+
+#endif

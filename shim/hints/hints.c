@@ -1,0 +1,105 @@
+#include "shim/hints/hints.h"
+
+#include "shim/hints/loans.h"
+#include "shim/hints/order.h"
+#include "shim/hints/ranges.h"
+#include "shim/hints/spare_handles.h"
+#include "shim/pool/safe_point.h"
+#include "shim/process/log.h"
+#include "shim/process/process.h"
+
+void hints_before_begin_capture(CUstream stream) {
+    if (!driver_ready() || is_in_a_capture(stream)) {
+        return;
+    }
+    /* The program's first hint may come in the capture, when it is too late to ask. */
+    struct pool *pool = process_may_act() ? pool_current() : NULL;
+    uint32_t level = 0;
+    if (pool != NULL) {
+        home_read_level(pool, stream, &level);
+    }
+    ENTER_PLACE(place, stream, LEAVE_ABSENT);
+    if (place.lane != NULL && is_home(place.lane)) {
+        FOR_EACH_HINT_LANE (lane, place.lane->home) {
+            if (is_forked(lane)) {
+                order_stream_after(stream, lane);
+            }
+        }
+    }
+}
+
+void hints_after_begin_capture(CUstream stream, bool begun) {
+    if (!begun || all_hint_homes == NULL) {
+        return;
+    }
+    ENTER_PLACE(place, stream, LEAVE_ABSENT);
+    if (place.lane == NULL) {
+        return;
+    }
+    loans_keep_for_graph(place.lane);
+    FOR_EACH_HINT_LANE (lane, place.lane->home) {
+        if (is_home(place.lane) && is_forked(lane) && !is_in_a_capture(lane->stream)) {
+            loans_keep_for_graph(lane);
+            if (order_record(stream, place.lane->event) != SIDESTREAM_OK ||
+                order_wait(lane->stream, place.lane->event) != SIDESTREAM_OK) {
+                WARN_ONCE("a forked lane could not follow its stream into a capture");
+            }
+        }
+    }
+}
+
+void hints_before_end_capture(CUstream stream) {
+    cuuint64_t capture = 0;
+    if (all_hint_homes == NULL || !read_capture(stream, &capture) || capture == 0) {
+        return;
+    }
+    FOR_EACH_HINT_HOME (home) {
+        FOR_EACH_HINT_LANE (lane, home) {
+            /* The lanes of other captures are refused, and left alone. Any home but the origin may
+             * enter its next capture unseen, and so must leave this one with no lane forked. */
+            if (is_forked(lane) && order_stream_after(stream, lane) == SIDESTREAM_OK &&
+                home->own.stream != stream && lane->stream != stream) {
+                hint_lane_settle(lane);
+            }
+        }
+    }
+}
+
+void hints_before_free(struct extent range, CUstream stream) {
+    ranges_wait_for_holders(range, stream);
+}
+
+void hints_before_destroy_stream(CUstream stream) {
+    if (all_hint_homes == NULL) {
+        return;
+    }
+    FOR_EACH_HINT_HOME (home) {
+        for (struct hint_lane *lane = &home->own; lane != NULL; lane = lane->next) {
+            if (lane->stream != stream) {
+                continue;
+            }
+            /* A lane is not the program's to destroy, but its work must still reach its home. */
+            ENTER_CONTEXT(scope, home->pool->context);
+            if (is_forked(lane) &&
+                !(home_key_is(home->own.key.home, home->own.stream) &&
+                  order_stream_after(home->own.stream, lane) == SIDESTREAM_OK) &&
+                !is_in_a_capture(stream)) {
+                order_host_after(lane);
+            }
+            hint_lane_lose_stream(lane);
+        }
+    }
+}
+
+void hints_forget_pool(const struct pool *pool) {
+    FOR_EACH_HINT_HOME (home) {
+        if (home->pool == pool) {
+            hint_home_forget(home);
+        }
+    }
+    spare_handles_forget(pool);
+}
+
+bool hints_give_back(struct pool *pool) {
+    return loans_free_workspaces(pool) || safe_point_run(pool, loans_destroy_handles);
+}

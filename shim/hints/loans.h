@@ -1,0 +1,27 @@
+/* The handles and workspaces that forked lanes lend to the program. Each stands in for one of the
+ * program's, and so is shared no more widely, even in graphs that replay at once. */
+#ifndef SIDESTREAM_HINTS_LOANS_H
+#define SIDESTREAM_HINTS_LOANS_H
+
+#include "shim/hints/hint_home.h"
+
+bool loans_can_copy(const struct handle_state *original, const struct pool *pool);
+
+/* The next three need the home's lock, and its context to be current. */
+
+/* Whether the lane already has all that the program's handle needs. */
+bool loans_serve(const struct hint_lane *lane, const struct handle_state *original);
+
+/* A handle on the lane's stream that gives the same bits. The wrappers know it as the program's. */
+sidestream_status loans_provide(struct hint_lane *lane, const struct handle_state *original,
+                                bool in_graph, cublasHandle_t *handle);
+
+/* The lane has entered a capture with whatever it was given before. */
+void loans_keep_for_graph(struct hint_lane *lane);
+
+/* Each waits for the device, and frees what joined lanes have and no graph uses. False if there was
+ * none. Handles may go only while no capture is open. */
+bool loans_free_workspaces(struct pool *pool);
+bool loans_destroy_handles(struct pool *pool);
+
+#endif
