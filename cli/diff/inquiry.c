@@ -31,7 +31,7 @@ struct inquiry {
     struct subject *subject;
     struct run_plan model;
     struct run runs[STEP_COUNT];
-    enum pairing pairing;
+    struct leeway leeway;
 };
 
 static const struct verdict trouble = {FOUND_TROUBLE, NULL};
@@ -52,7 +52,7 @@ static bool take(struct inquiry *inquiry, enum step step) {
 
 static struct verdict compare(struct inquiry *inquiry, enum step first, enum step second) {
     return verdict_of_pair(inquiry->subject, &inquiry->runs[first], &inquiry->runs[second],
-                           &inquiry->pairing);
+                           &inquiry->leeway);
 }
 
 static struct verdict replace(struct verdict old, struct verdict new) {
@@ -125,14 +125,14 @@ static struct verdict judge(struct inquiry *inquiry) {
         return replace(verdict, repeat);
     }
     verdict_free(&repeat);
-    return count_differences(&verdict, true) > 0
+    return count_differences(&verdict, true) > 0 || verdict.finding == FOUND_UNPAIRED
                ? replace(verdict, explain_gemms(inquiry, outputs_differ))
                : verdict;
 }
 
 struct verdict inquire(struct reference *reference, struct subject *subject,
                        struct run_plan model) {
-    struct inquiry inquiry = {subject, model, .pairing = PAIR_BY_CALL};
+    struct inquiry inquiry = {subject, model, .leeway.pairing = PAIR_BY_CALL};
     for (enum step step = 0; step < STEP_COUNT; step++) {
         inquiry.runs[step] = RUN_NONE;
     }
@@ -143,7 +143,7 @@ struct verdict inquire(struct reference *reference, struct subject *subject,
     if (verdict.finding == FOUND_SAME) {
         verdict = take(&inquiry, SHIMMED) && take(&inquiry, BARE) ? judge(&inquiry) : trouble;
     }
-    *reference = (struct reference){inquiry.runs[HASHED], inquiry.runs[BARE], inquiry.pairing};
+    *reference = (struct reference){inquiry.runs[HASHED], inquiry.runs[BARE], inquiry.leeway};
     inquiry.runs[HASHED] = inquiry.runs[BARE] = RUN_NONE;
     for (enum step step = 0; step < STEP_COUNT; step++) {
         run_free(&inquiry.runs[step]);

@@ -8,7 +8,7 @@
  * needs reference_free. */
 struct verdict inquire(struct reference *reference, struct subject *subject, struct run_plan model);
 
-#define REFERENCE_NONE ((struct reference){RUN_NONE, RUN_NONE, PAIR_BY_CALL})
+#define REFERENCE_NONE ((struct reference){RUN_NONE, RUN_NONE, {PAIR_BY_CALL, false}})
 void reference_free(struct reference *reference);
 
 #endif

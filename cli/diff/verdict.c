@@ -8,7 +8,7 @@
 struct comparison {
     struct output_comparison outputs;
     struct hash_comparison hashes;
-    enum pairing pairing;
+    struct leeway leeway;
 };
 
 void verdict_free(struct verdict *verdict) {
@@ -21,10 +21,10 @@ void verdict_free(struct verdict *verdict) {
 static bool compare_hashes(struct comparison *comparison, const struct run *first,
                            const struct run *second) {
     struct hash_comparison *hashes = &comparison->hashes;
-    if (!hashes_compare(hashes, first->hashes, second->hashes, comparison->pairing)) {
+    if (!hashes_compare(hashes, first->hashes, second->hashes, comparison->leeway.pairing)) {
         return false;
     }
-    if (!hashes->difference || comparison->pairing == PAIR_BY_SHAPE ||
+    if (!hashes->difference || comparison->leeway.pairing == PAIR_BY_SHAPE ||
         (second->plan.is_shimmed && !hashes->has_several_threads)) {
         return true;
     }
@@ -33,7 +33,7 @@ static bool compare_hashes(struct comparison *comparison, const struct run *firs
     if (compared && !by_shape.difference) {
         json_decref(hashes->difference);
         *hashes = by_shape;
-        comparison->pairing = PAIR_BY_SHAPE;
+        comparison->leeway.pairing = PAIR_BY_SHAPE;
     }
     json_decref(by_shape.difference);
     return compared;
@@ -47,7 +47,7 @@ static json_t *compared_json(const struct comparison *comparison, const struct s
                            (json_int_t)hashes->different, "unpaired", (json_int_t)hashes->unpaired,
                            "unhashed", (json_int_t)hashes->unhashed, "unlogged",
                            (json_int_t)hashes->unlogged, "paired_by",
-                           comparison->pairing == PAIR_BY_CALL ? "call" : "shape")
+                           comparison->leeway.pairing == PAIR_BY_CALL ? "call" : "shape")
                : json_null();
     return json_pack("{sI sI sI so so}", "output_bytes",
                      (json_int_t)comparison->outputs.output_bytes, "ignored_lines",
@@ -93,12 +93,15 @@ static enum finding find(const struct comparison *comparison, const struct run *
     /* A GEMM that can be rerouted can be described, and so should have been hashed. */
     bool lacks_hashes = second->hashes >= 0 && hashes->equal == 0 &&
                         (hashes->in_first > 0 || integer_at(activity, "gemms_rerouted") > 0);
-    return lacks_hashes ? FOUND_NO_HASHES : FOUND_SAME;
+    /* A full log keeps whichever hashes came first. */
+    bool lacks_some =
+        hashes->unpaired > 0 && hashes->unlogged == 0 && !comparison->leeway.count_varies;
+    return lacks_hashes ? FOUND_NO_HASHES : lacks_some ? FOUND_UNPAIRED : FOUND_SAME;
 }
 
 struct verdict verdict_of_pair(const struct subject *subject, const struct run *first,
-                               const struct run *second, enum pairing *pairing) {
-    struct comparison comparison = {.pairing = *pairing};
+                               const struct run *second, struct leeway *leeway) {
+    struct comparison comparison = {.leeway = *leeway};
     bool hashed = first->hashes >= 0 && second->hashes >= 0;
     bool compared = outputs_compare(&comparison.outputs, subject, first, second) &&
                     (!hashed || compare_hashes(&comparison, first, second));
@@ -114,7 +117,10 @@ struct verdict verdict_of_pair(const struct subject *subject, const struct run *
         json_pack("{s[ss] so so so}", "runs", first->plan.label, second->plan.label, "differences",
                   differences, "compared", compared_json(&comparison, subject, first, hashed),
                   "shim", activity);
-    *pairing = comparison.pairing;
+    if (!second->plan.is_shimmed) {
+        leeway->pairing = comparison.leeway.pairing;
+        leeway->count_varies |= comparison.hashes.unpaired > 0;
+    }
     if (!verdict.details) {
         complain("out of memory");
         verdict.finding = FOUND_TROUBLE;
@@ -124,7 +130,7 @@ struct verdict verdict_of_pair(const struct subject *subject, const struct run *
 
 struct verdict verdict_of_run(const struct reference *reference, const struct subject *subject,
                               const struct run *run) {
-    enum pairing pairing = reference->pairing;
+    struct leeway leeway = reference->leeway;
     return verdict_of_pair(subject, run->hashes >= 0 ? &reference->hashed : &reference->bare, run,
-                           &pairing);
+                           &leeway);
 }

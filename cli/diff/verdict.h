@@ -15,6 +15,7 @@ enum finding {
     FOUND_NO_SERVICE,
     FOUND_NO_FILE,
     FOUND_NO_HASHES,
+    FOUND_UNPAIRED,
     FOUND_NO_RECORDS,
     FOUND_TROUBLE, /* which has been complained of */
 };
@@ -25,17 +26,22 @@ struct verdict {
     json_t *details;
 };
 
+/* How a subject's GEMMs have been seen to vary without the shim. */
+struct leeway {
+    enum pairing pairing;
+    bool count_varies;
+};
+
 /* What a subject does without the shim. */
 struct reference {
     struct run hashed; /* the shim is there, but only to hash */
     struct run bare;
-    enum pairing pairing; /* the stricter one under which it is known to repeat */
+    struct leeway leeway;
 };
 
-/* The first run is plain. `pairing` is the one to start with, and becomes the one that was needed.
- */
+/* The first run is plain. If the second is too, `leeway` grows by what they needed. */
 struct verdict verdict_of_pair(const struct subject *subject, const struct run *first,
-                               const struct run *second, enum pairing *pairing);
+                               const struct run *second, struct leeway *leeway);
 
 /* Against the plain run that is like it: hashed, or not. */
 struct verdict verdict_of_run(const struct reference *reference, const struct subject *subject,

@@ -33,6 +33,10 @@ static const struct wording {
     [FOUND_NO_FILE] = {EXIT_TROUBLE, "the program did not write a file that --compare names", NULL},
     [FOUND_NO_HASHES] = {EXIT_TROUBLE, "no GEMM's hash could be compared",
                          "The outputs were the same, and --hashes 0 compares them alone."},
+    [FOUND_UNPAIRED] = {EXIT_TROUBLE,
+                        "the shimmed run finished more or fewer GEMMs than the plain runs",
+                        "All else was the same. If the program ends with work under way, have it "
+                        "wait for the device first."},
     [FOUND_NO_RECORDS] = {EXIT_TROUBLE, "it is not known what the shim did", NULL},
     [FOUND_TROUBLE] = {EXIT_TROUBLE, "the runs could not be made or compared", NULL},
 };

@@ -87,7 +87,8 @@ bool pattern_compile(regex_t *pattern, const char *option, const char *source) {
 }
 
 static bool search(const regex_t *pattern, struct text line, regmatch_t found[2]) {
-    while (line.length > 0 && memchr("\r\n", line.bytes[line.length - 1], 2)) {
+    while (line.length > 0 &&
+           (line.bytes[line.length - 1] == '\n' || line.bytes[line.length - 1] == '\r')) {
         line.length--;
     }
     if (line.length > LONGEST_LINE || memchr(line.bytes, '\0', line.length)) {

@@ -89,7 +89,7 @@ static bool print_json(const struct conclusion *conclusion, const struct search 
         "{ss so ss so sb so sO sO si sI so so}", "outcome", conclusion->word, "reason",
         json_text(conclusion->reason), "ended_by", conclusion->ended_by, "policy",
         json_text(conclusion->path[0] ? conclusion->path : NULL), "verified",
-        bench->verifies && conclusion->status == EXIT_SUCCESS, "speed",
+        bench->verifies && conclusion->path[0], "speed",
         conclusion->path[0] ? gain_json(search->gain, search->margin) : json_null(), "accepted",
         search->accepted, "rejected", search->rejected, "tried", (int)search->tried, "runs",
         (json_int_t)bench->subject->runs, "machines", result_machines(bench), "diff",

@@ -94,6 +94,14 @@ def test_workers_may_trade_their_work():
     assert diff(WORKERS, "swapped", "wrong")[0] == 1
 
 
+def test_missing_gemms_pass_only_if_plain_runs_vary_too(tmp_path):
+    status, report = diff(WORKERS, "short")
+    assert (status, report["compared"]["hashes"]["unpaired"]) == (2, 8)
+    assert "more or fewer GEMMs" in report["reason"]
+    twice_at_first = '"$0" short > /dev/null; mkdir "$1" 2> /dev/null && "$0" > /dev/null; true'
+    assert diff("sh", "-c", twice_at_first, WORKERS, tmp_path / "ran")[0] == 0
+
+
 def test_gemms_that_never_repeat():
     status, report = diff(WORKERS, "random")
     assert (status, report["runs"]) == (2, ["plain", "plain, later"])
@@ -171,6 +179,7 @@ def test_tune_finds_the_lanes_that_a_graph_can_use(tmp_path):
     assert "[pool] lanes = 4" in result.stdout
     text = output.read_text()
     assert "\nlanes = 4\n" in text
+    assert "; GPU: Simulated H100, driver for CUDA 13.0, cuBLAS 13." in text
     for line in (result.stdout + text).splitlines():
         assert "(simulated)" in line or "x to " not in line and "as fast" not in line
     assert diff(*DECODER, flags=["--policy", output])[0] == 0

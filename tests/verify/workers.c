@@ -1,6 +1,7 @@
 /* A program for `sidestream diff` to examine. Its workers replay a graph, print nothing of the
  * results, and are killed. Words on the command line change it:
  *   wrong    one worker's GEMM goes wrong in one replay of the shimmed run
+ *   short    the shimmed run leaves out the last step
  *   eager    there is no graph
  *   ranks    each worker has a RANK
  *   alike    the workers do the same work
@@ -84,7 +85,8 @@ static void work(uint64_t worker) {
     uint64_t seed = has("random") ? (uint64_t)getpid() : task;
     fill_floats(rig.results, (size_t)RESULT_COUNT * RESULT_FLOATS, has("padding") ? getpid() : 3);
     cudaGraphExec_t exec = has("eager") ? NULL : instantiate(capture(&rig, step));
-    for (uint64_t i = 0; i < STEPS; i++) {
+    uint64_t steps = has("short") && is_shimmed() ? STEPS - 1 : STEPS;
+    for (uint64_t i = 0; i < steps; i++) {
         bool is_wrong = has("wrong") && is_shimmed() && worker == WRONG_WORKER && i == WRONG_STEP;
         /* It reaches the last row of the batch's last matrix alone. */
         fill_floats(weight(&rig, 5) + (size_t)(NARROW_M - 1) * K, 1, is_wrong ? 5 : 4);

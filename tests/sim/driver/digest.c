@@ -68,9 +68,9 @@ CUresult digest_work(struct kernel_work *kernel, const CUDA_KERNEL_NODE_PARAMS *
         .name = DIGEST_NAME,
         .access_count = 4,
         /* An atomic counter hands out the log's entries, so the log need only be there. */
-        .access = {{job.output, ACCESS_READ},
-                   {linear_region(job.slot, sizeof(struct slot)), ACCESS_WRITE},
-                   {linear_region(job.log_length, sizeof(uint64_t)), ACCESS_READ},
+        .access = {{job.output, .mode = ACCESS_READ},
+                   {linear_region(job.slot, sizeof(struct slot)), .mode = ACCESS_WRITE},
+                   {linear_region(job.log_length, sizeof(uint64_t)), .mode = ACCESS_READ},
                    {linear_region(job.log, job.log_capacity * sizeof(struct entry)), ACCESS_READ,
                     .workspace = true}},
     };
