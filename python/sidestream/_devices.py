@@ -17,7 +17,7 @@ _NO_DEVICE = (34, 100, 101)  # a stub driver, no device at all, and no such devi
 _contexts: dict[int, c_void_p] = {}
 
 
-class _NoDeviceError(Error):
+class NoDeviceError(Error):
     pass
 
 
@@ -35,7 +35,7 @@ def _driver() -> ctypes.CDLL:
     try:
         return ctypes.CDLL("libcuda.so.1")
     except OSError as error:
-        raise _NoDeviceError(f"there is no NVIDIA driver: {error}") from error
+        raise NoDeviceError(f"there is no NVIDIA driver: {error}") from error
 
 
 def call_driver(name: str, *arguments: Any, also_fine: int = 0) -> None:
@@ -46,7 +46,7 @@ def call_driver(name: str, *arguments: Any, also_fine: int = 0) -> None:
             " fork earlier, or use the 'spawn' start method"
         )
     if result in _NO_DEVICE:
-        raise _NoDeviceError("there is no such device")
+        raise NoDeviceError("there is no such device")
     if result not in (0, also_fine):
         raise Error(f"{name} failed with CUDA error {result}")
 
@@ -61,7 +61,7 @@ def device_count() -> int:
     """Zero on a machine with no driver or no device."""
     try:
         return _read("cuDeviceGetCount")
-    except _NoDeviceError:
+    except NoDeviceError:
         return 0
 
 

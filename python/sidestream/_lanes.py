@@ -137,7 +137,7 @@ def lane(
         stack.callback(_scopes.streams.pop)
         if torch is not None and (given.stream != source or stream is not None):
             stack.enter_context(torch.running_on(given.stream, torch.device_of(stream)))
-        # Also without the shim: a few modules take another path under a mode, and so give other bits.
+        # Also without the shim: under a mode a few modules take another path, with other bits.
         if torch is not None and track:
             stack.enter_context(torch.keeping_inputs(fork.held if fork is not None else {}))
         absent = "the shim is not loaded, or SIDESTREAM=off"

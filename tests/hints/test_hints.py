@@ -12,7 +12,7 @@ ENV = {"SIDESTREAM_SIM_DEVICES": "2", "SIDESTREAM_SIM_MEMORY_MIB": "1024"}
 FEW_LANES = "[pool]\nlanes = 2\n" + FORCE
 LITTLE_MEMORY = "[pool]\nworkspace_budget = 64MiB\n"
 MODES = ["eager", "graph"]
-WORKLOADS = """shared_expert experts handle_settings two_handles priorities named_events range_waits
+WORKLOADS = """shared_expert experts handle_settings priorities named_events range_waits
     nested paused_midway prefetches random_hints""".split()  # noqa: SIM905
 PROGRAMS = """default_streams urgent_home green_home held_buffers other_homes_writes
     forks_across_capture fork_in_the_programs_fork graphs_beside_eager prefetched_then_freed

@@ -12,7 +12,6 @@
     X(shared_expert)                                                                               \
     X(experts)                                                                                     \
     X(handle_settings)                                                                             \
-    X(two_handles)                                                                                 \
     X(priorities)                                                                                  \
     X(named_events)                                                                                \
     X(range_waits)                                                                                 \

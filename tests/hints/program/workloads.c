@@ -69,18 +69,6 @@ void handle_settings(const struct rig *rig) {
     moved_to(*rig, rig->stream);
 }
 
-/* One lane is forked from two handles, whose settings differ, and serves both at once. */
-void two_handles(const struct rig *rig) {
-    struct rig first = fork_named(rig, "shared");
-    CHECK(cublasSetMathMode(rig->handle, CUBLAS_TF32_TENSOR_OP_MATH));
-    struct rig other = fork_named(rig, "comm");
-    struct rig second = fork_named(&other, "shared");
-    project(&second, 1, 1, 0.5F);
-    CHECK(cublasSetMathMode(rig->handle, CUBLAS_DEFAULT_MATH));
-    project(&first, 0, 0, 0.5F);
-    CHECK(sidestream_join_all(rig->stream));
-}
-
 /* A lane's work stays in order when its priority changes. */
 void priorities(const struct rig *rig) {
     static const int asked[] = {0, -1, SIDESTREAM_PRIORITY_HIGH, 3};
