@@ -245,8 +245,8 @@ static void show_layers(const struct page *page, const json_t *kinds) {
             snprintf(heading, sizeof heading, "The steps of %s", name_kind(kind, kind_index).text);
         }
         page->style->heading(page->out, heading);
-        if (json_array_size(field(kind, "guards")) > 0) {
-            say(page, false, "It is shown with every change that the guard tried. The verdict: %s.",
+        if (json_array_size(field(kind, "guards")) > 0 || json_is_string(field(kind, "state"))) {
+            say(page, false, "It is shown with every change that was planned. The verdict: %s.",
                 verdict_of(kind));
         }
         page->style->layer(page->out, field(layer, "steps"));
