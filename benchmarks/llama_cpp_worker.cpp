@@ -25,7 +25,9 @@ class Decode : public Case {
         settings.n_seq_max = sequences;
         context = llama_init_from_model(model, settings);
         require(context != nullptr, "llama.cpp could not make a context");
-        weight_bytes = llama_model_size(model);
+        // A step reads next to nothing of the embeddings.
+        double unread = 1.0 * vocabulary * llama_model_n_embd(model) / llama_model_n_params(model);
+        weight_bytes = static_cast<uint64_t>((1 - unread) * llama_model_size(model));
         for (int sequence = 0; sequence < sequences; sequence++) {
             for (int position = 0; position < prompt; position++) {
                 add_token(sequence, position, position == prompt - 1);

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import gc
 import hashlib
+import sys
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
+from shared_expert import build as build_shared_expert
 from worker_protocol import RESULTS_ARE_REAL, Options, llama_config, serve
 
 STEPS_BEFORE_CAPTURE = 2
@@ -166,7 +169,22 @@ def bert(options: Options) -> Loop:
     )
 
 
+def shared_expert(options: Options) -> Loop:
+    torch.manual_seed(0)
+    token, layers, weight_bytes = build_shared_expert(options["form"], options["size"] == "small")
+
+    def step() -> torch.Tensor:
+        token.neg_()
+        return layers()
+
+    def restart(_steps: int) -> None:
+        token.normal_()
+
+    return Loop(options, step, restart, weight_bytes)
+
+
 def main() -> None:
+    sys.path.append(str(Path(__file__).resolve().parents[1] / "python"))  # for the hints
     torch.set_grad_enabled(False)
     # The simulator cannot run cuDNN, so its attention would go unrehearsed.
     torch.backends.cuda.enable_cudnn_sdp(False)
@@ -175,7 +193,8 @@ def main() -> None:
         gc.collect()
         torch.cuda.empty_cache()
 
-    serve({"decode": decode, "prefill": prefill, "bert": bert}, release)
+    cases = {"decode": decode, "prefill": prefill, "bert": bert, "shared-expert": shared_expert}
+    serve(cases, release)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
 Options = dict[str, str]
@@ -39,7 +39,7 @@ def reply(microseconds: list[float], digest: str, weight_bytes: int) -> None:
 
 
 def serve(
-    builders: dict[str, Callable[[Options], Case]], release: Callable[[], None] = lambda: None
+    builders: Mapping[str, Callable[[Options], Case]], release: Callable[[], None] = lambda: None
 ) -> None:
     cases: dict[str, Case] = {}
     for line in sys.stdin:

@@ -7,7 +7,6 @@
 
 enum {
     WEIGHT_SEED = 1,
-    INPUT_SEED = 2,
     STEPS_BEFORE_TIMING = 100, /* enough for whatever tunes itself to have settled */
 };
 
@@ -67,7 +66,7 @@ static void run_and_report(struct session *session) {
     const char *gemm = session->options->gemm_name;
     /* With a new input for each step, a value left over from the step before changes the hash. */
     struct digest digest = DIGEST_EMPTY;
-    session->arena.random_state = INPUT_SEED;
+    session->arena.random_state = (uint64_t)session->options->input_seed;
     for (int i = 0; i < session->options->steps; i++) {
         matrix_randomize(&session->arena, session->input, 1);
         step(session);

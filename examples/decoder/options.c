@@ -7,7 +7,7 @@
 
 enum {
     EXIT_USAGE = 2,
-    MAX_STEPS = 1000000,
+    MAX_NUMBER = 1000000,
 };
 
 static const char usage[] =
@@ -19,6 +19,7 @@ static const char usage[] =
     "  --gemm gemmex|sgemm|hgemm|lt    in bf16, f32, f16, and bf16 with a bias\n"
     "  --size small|large              large has over 250 MB of weights in each model\n"
     "  --steps N                       steps to hash, each with a new input (3)\n"
+    "  --seed N                        of those inputs (2)\n"
     "  --time N                        also time N steps, and report on standard error\n"
     "  --device                        only describe the GPU and the libraries\n\n"
     "The first choice of each is the default.\n";
@@ -69,11 +70,11 @@ static void choose_either_or_both(const char *option, const char *const *names, 
     *second = choice != 1;
 }
 
-static int step_count(const char *option) {
+static int number(const char *option) {
     char *end = NULL;
     long count = strtol(optarg, &end, 10);
-    if (*end || count < 1 || count > MAX_STEPS) {
-        fprintf(stderr, "decoder: --%s needs a number from 1 to %d\n", option, MAX_STEPS);
+    if (*end || count < 1 || count > MAX_NUMBER) {
+        fprintf(stderr, "decoder: --%s needs a number from 1 to %d\n", option, MAX_NUMBER);
         exit(EXIT_USAGE);
     }
     return (int)count;
@@ -81,15 +82,11 @@ static int step_count(const char *option) {
 
 struct options options_parse(int argc, char **argv) {
     static const struct option known[] = {
-        {"model", required_argument, NULL, 'M'},
-        {"mode", required_argument, NULL, 'm'},
-        {"gemm", required_argument, NULL, 'g'},
-        {"size", required_argument, NULL, 'S'},
-        {"steps", required_argument, NULL, 's'},
-        {"time", required_argument, NULL, 't'},
-        {"device", no_argument, NULL, 'd'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
+        {"model", required_argument, NULL, 'M'}, {"mode", required_argument, NULL, 'm'},
+        {"gemm", required_argument, NULL, 'g'},  {"size", required_argument, NULL, 'S'},
+        {"steps", required_argument, NULL, 's'}, {"seed", required_argument, NULL, 'r'},
+        {"time", required_argument, NULL, 't'},  {"device", no_argument, NULL, 'd'},
+        {"help", no_argument, NULL, 'h'},        {0},
     };
     struct options options = {.layers = true,
                               .experts = true,
@@ -97,7 +94,8 @@ struct options options_parse(int argc, char **argv) {
                               .graph = true,
                               .gemm = GEMM_GEMMEX,
                               .size = sizes[0],
-                              .steps = 3};
+                              .steps = 3,
+                              .input_seed = 2};
     for (int letter; (letter = getopt_long(argc, argv, "h", known, NULL)) != -1;) {
         switch (letter) {
         case 'M':
@@ -113,10 +111,13 @@ struct options options_parse(int argc, char **argv) {
             options.size = sizes[choose("size", size_names)];
             break;
         case 's':
-            options.steps = step_count("steps");
+            options.steps = number("steps");
+            break;
+        case 'r':
+            options.input_seed = number("seed");
             break;
         case 't':
-            options.timed_steps = step_count("time");
+            options.timed_steps = number("time");
             break;
         case 'd':
             options.describe_device = true;

@@ -14,6 +14,7 @@ struct options {
     struct dimensions size;
     bool describe_device;
     int steps;
+    int input_seed;
     int timed_steps; /* 0 for none */
 };
 

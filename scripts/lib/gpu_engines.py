@@ -87,10 +87,10 @@ def prepare_vllm(runner: Runner, folder: Path) -> Program:
     settings += [
         "VLLM_ENABLE_V1_MULTIPROCESSING=0",  # so that every run forms the same batches
         "VLLM_USE_FLASHINFER_SAMPLER=0",  # which would be built with nvcc first
+        "VLLM_USE_V2_MODEL_RUNNER=0",  # the newer one gives no logits, and cannot be rehearsed
     ]
     if runner.simulated:
         settings += [
-            "VLLM_USE_V2_MODEL_RUNNER=0",  # the newer one counts tokens in a kernel
             f"TRITON_LIBCUDA_PATH={BUILD / 'sim'}",
             "TORCHINDUCTOR_COMPILE_THREADS=1",
         ]

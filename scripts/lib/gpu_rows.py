@@ -146,6 +146,21 @@ class Catalogue:
         case = f"bert {self.shape(BERT_BASE)} tokens={8 if self.small else 128} mode=graph"
         return Row("bert", "bert", PYTORCH, arms_for(case), [Target(1.10)], seconds=20)
 
+    def shared_expert(self, mode: str) -> Row:
+        case = f"shared-expert size={'small' if self.small else 'full'} mode={mode} form="
+        changed = Arm("hints", (case + "hints",), NO_POLICY), Arm(BY_HAND, (case + "streams",))
+        arms = arms_for(case + "serial", *changed)
+        warm_up = PAST_THE_GUARD if mode == "graph" else PAST_EAGER_LEARNING
+        return Row(
+            f"shared-expert-{mode}",
+            "shared-expert",
+            PYTORCH,
+            arms,
+            steps=50,
+            warm_up=warm_up,
+            seconds=25,
+        )
+
     def managed(self) -> Row:
         arms = arms_for(self.native_decode(MANAGED_LLAMA, "fused", "eager", "managed"))
         return Row(
@@ -204,6 +219,8 @@ class Catalogue:
         before = [self.bandwidth(), fused_1b, unfused_1b, own_1b]
         before += [self.experts("graph"), self.experts("eager"), transformers_1b, self.bert()]
         before += [transformers_8b, fused_8b, *self.no_harm(PYTORCH)]
-        # Managed memory is the likeliest to upset a card, so only second opinions follow it.
-        after = [self.managed(), *self.no_harm(NATIVE), unfused_8b, own_8b]
+        # Managed memory is the likeliest to upset a card, so it follows every other target
+        # that a bare machine can judge.
+        after = [self.managed(), self.shared_expert("graph"), self.shared_expert("eager")]
+        after += [*self.no_harm(NATIVE), unfused_8b, own_8b]
         return before, after + self.server(LLAMA_CPP, 20) + self.server(VLLM, 150)

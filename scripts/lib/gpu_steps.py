@@ -11,16 +11,17 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import programs
-from comparison import Comparison, compare, judge_activity
+from comparison import Comparison, Verdict, compare, judge_activity
 from gpu_engines import build, require_pytorch
 from gpu_measure import Bench
 from gpu_rows import Catalogue, Row
 from gpu_sweep import Sweep, sweep
 from gpu_targets import Measurement
 from programs import BRANCHES_ONLY, FORCED, NO_POLICY, PREFETCH_ONLY, Program
-from runner import StepFailed, require, sum_stats
+from runner import Runner, StepFailed, require, sum_stats
 
 SHIMMED = (NO_POLICY, BRANCHES_ONLY, PREFETCH_ONLY, FORCED)
 # A scenario or a hunted program spends nearly all its time starting CUDA on the host. Each has a
@@ -64,19 +65,31 @@ def compare_example(bench: Bench) -> Iterator[Comparison]:
     )
 
 
+def run_diff(runner: Runner, *program: str) -> dict[str, Any]:
+    options = "--json", "--pairs", "0", "--policy", str(FORCED.policy)
+    run = runner.run(Program("diff", (programs.SIDESTREAM, "diff", *options, "--", *program), 40))
+    if not run.stdout:
+        raise StepFailed(f"sidestream diff printed nothing: {run.failure}")
+    report: dict[str, Any] = json.loads(run.stdout)
+    return report
+
+
 def diff_example(bench: Bench) -> Iterator[Comparison]:
     """The command hashes GEMMs with a kernel of its own, which only a GPU can run."""
-    example = programs.decoder("both", "gemmex", simulated=bench.runner.simulated)
-    command = (programs.SIDESTREAM, "diff", "--policy", str(FORCED.policy), "--", *example.command)
-    name = "sidestream diff"
-    run = bench.runner.run(Program(name, command, 3 * example.limit_seconds))
-    verdict = next(iter(run.stdout.splitlines()), "printed nothing")
-    if not run.failure and verdict.startswith("same"):
-        yield Comparison(name, FORCED.name, "same", shimmed_output=run.stdout)
-    elif verdict.startswith("different"):
-        yield Comparison(name, FORCED.name, "different", verdict, shimmed_output=run.stdout)
-    else:
-        yield Comparison(name, FORCED.name, "failed", f"{verdict} ({run.failure})")
+    runner = bench.runner
+    example = programs.decoder("both", "gemmex", simulated=runner.simulated)
+    report = run_diff(runner, *example.command, "--model", "layers", "--steps", "3")
+    verdict: Verdict = report["verdict"] if report["verdict"] in ("same", "different") else "failed"
+    detail = "" if verdict == "same" else report["reason"]
+    yield Comparison(
+        "sidestream diff", FORCED.name, verdict, detail, sum_stats([report["shim"] or {}])
+    )
+
+    # With other inputs in each run and no output, only working hashes can tell the runs apart.
+    script = 'exec "$0" --seed $(($$ % 1000000 + 1)) >/dev/null'
+    report = run_diff(runner, "sh", "-c", script, programs.DECODER)
+    if not ((report["compared"] or {}).get("hashes") or {}).get("different"):
+        raise StepFailed(f"the GEMMs' hashes did not change with their inputs: {report['reason']}")
 
 
 def compare_scenarios(bench: Bench) -> Iterator[Comparison]:
@@ -144,7 +157,7 @@ def all_steps(*, simulated: bool) -> list[Step]:
     before, after = Catalogue(small=simulated).rows()
     return [
         Step("example", tests, compare_example, 45),
-        Step("diff", tests, diff_example, 30),
+        Step("diff", tests, diff_example, 40),
         Step("pytorch", tests, compare_pytorch, 90),
         Step("scenarios", tests, compare_scenarios, 110),
         Step("hunt", tests, hunt, 45),

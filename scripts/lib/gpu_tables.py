@@ -9,7 +9,12 @@ from gpu_targets import Judgement, Measurement, Series
 from tables import align, time_cell
 
 FEWEST_TIMES_THE_L2 = 2.5
-ACTIVITY = {"gemms_rerouted": "rerouted", "prefetches": "prefetches", "migrations": "migrations"}
+ACTIVITY = {
+    "gemms_rerouted": "rerouted",
+    "prefetches": "prefetches",
+    "migrations": "migrations",
+    "hint_forks": "hinted forks",
+}
 SIMULATED = "SIMULATED microseconds, which say nothing about a GPU, so no target is judged."
 
 

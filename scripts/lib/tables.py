@@ -27,7 +27,7 @@ def align(rows: Sequence[Sequence[str]]) -> str:
 def comparison_table(comparisons: Sequence[Comparison]) -> str:
     rows = [["program", "policy", "outputs", *COLUMNS]]
     for each in comparisons:
-        counts = [f"{each.stats.get(key, 0):,}" if each.stats else "-" for key in COLUMNS.values()]
+        counts = [f"{each.stats.get(key, 0):,}" for key in COLUMNS.values()]
         rows.append([each.program, each.variant, each.verdict, *counts])
     return align(rows)
 

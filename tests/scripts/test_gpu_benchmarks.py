@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import gpu_engines
+import gpu_steps
 import gpu_sweep
 import pytest
 from gpu_engines import NATIVE, Engine
@@ -18,7 +19,7 @@ from gpu_rows import CONTROL, Arm, Catalogue, Row, Target
 from gpu_tables import row_table, sweep_table, target_table
 from gpu_targets import Measurement
 from programs import NO_POLICY, Program
-from runner import Runner, StepFailed, StepSkipped
+from runner import Run, Runner, StepFailed, StepSkipped
 
 WORKER = Program("fake", (sys.executable, str(Path(__file__).with_name("fake_worker.py"))), 30)
 FAKE = Engine("fake", lambda: None, lambda *_: WORKER)
@@ -161,3 +162,19 @@ def test_a_real_program_that_is_missing_is_skipped(engine, tmp_path, monkeypatch
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(StepSkipped, match=f"{engine.name} is not installed"):
         engine.find()
+
+
+def test_a_hashing_kernel_that_sees_no_difference_fails_the_diff_step(bench, monkeypatch):
+    compared = {"hashes": {"equal": 9, "different": 0}}
+    always = {"verdict": "same", "reason": "equal", "shim": {}, "compared": compared}
+    monkeypatch.setattr(gpu_steps, "run_diff", lambda *_: always)
+    with pytest.raises(StepFailed, match="did not change with their inputs"):
+        list(gpu_steps.diff_example(bench))
+
+
+def test_another_compilers_warnings_do_not_cost_the_time_on_a_gpu(monkeypatch):
+    runner, commands = Runner(io.StringIO()), []
+    runs = [Run(stderr="a.c: [-Werror=unused-result]", failure="exit status 1"), Run(), Run()]
+    monkeypatch.setattr(runner, "execute", lambda line, _: commands.append(line) or runs.pop(0))
+    gpu_engines.build(runner, "decoder")
+    assert "-DCMAKE_C_FLAGS=-w" in commands[1] and commands[2] == commands[0]

@@ -64,6 +64,8 @@ def test_the_rehearsal_takes_every_step(gpu_check):
         ("managed", "no policy", "migrations"),
     ]:
         assert count in rows[name]["arms"][arm]["timed_stats"], name
+    for name in rows.keys() & {"shared-expert-graph", "shared-expert-eager"}:
+        assert rows[name]["arms"]["hints"]["stats"]["hint_forks"] > 0
 
     assert record["sweep"]["finished"] and record["sweep"]["best"] is None
     assert not re.search(r"\b(met|missed)\b", result.stdout)
