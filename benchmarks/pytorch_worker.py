@@ -25,7 +25,7 @@ Step = Callable[[], torch.Tensor]
 @cache
 def capture_stream() -> Any:
     """One for every graph, since PyTorch keeps a cuBLAS workspace for each stream."""
-    return torch.cuda.Stream()
+    return torch.cuda.Stream()  # type: ignore[no-untyped-call]
 
 
 class Loop:
