@@ -69,7 +69,7 @@ def prefetch(
     limit = 0 if max_bytes is None else unsigned(max_bytes, "max_bytes")
     found = ranges_of(buffers_in(buffers))
     count = len(found) if max_bytes != 0 else 0
-    ranges = (_shim.Range * len(found))(*found)
+    ranges = (_shim.Range * len(found))(*(_shim.Range(*memory) for memory in found))
     taken = ctypes.c_size_t()
     address = _lanes.resolve(stream)
     _call("prefetch", address, ranges, count, limit, _WAITS.index(wait), ctypes.byref(taken))

@@ -51,7 +51,7 @@ class _KeepInputs(TorchFunctionMode):
 
 @cache
 def _wrap(address: int, device: int) -> torch.cuda.Stream:
-    return torch.cuda.ExternalStream(address, device=device)
+    return torch.cuda.ExternalStream(address, device=device)  # type: ignore[no-untyped-call]
 
 
 class Torch:

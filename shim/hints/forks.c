@@ -80,17 +80,18 @@ static sidestream_status choose_target(struct fork *fork) {
 /* The work of one index stays in order, whichever streams it has been given. */
 static sidestream_status start_target(const struct fork *fork) {
     struct hint_lane *target = fork->target;
-    struct hint_lane *own = &target->home->own;
+    struct hint_home *home = target->home;
     uint32_t bit = lane_bit(fork->index);
     bool was_forked = is_forked(target);
     sidestream_status status = order_lane_after(target, fork->source);
-    for (struct hint_lane *lane = own; lane != NULL && status == SIDESTREAM_OK; lane = lane->next) {
+    for (struct hint_lane *lane = &home->own; lane != NULL && status == SIDESTREAM_OK;
+         lane = lane->next) {
         if ((lane->stands_for & bit) != 0 && lane != fork->source) {
             status = order_lane_after(target, lane);
         }
     }
     if (status == SIDESTREAM_OK) {
-        own->stands_for &= ~bit;
+        home->own.stands_for &= ~bit;
         target->stands_for = was_forked || is_home(target) ? target->stands_for | bit : bit;
         ranges_begin_fork(target, was_forked);
     }

@@ -69,24 +69,26 @@ void hints_before_free(struct extent range, CUstream stream) {
     ranges_wait_for_holders(range, stream);
 }
 
-void hints_before_destroy_stream(CUstream stream) {
-    if (all_hint_homes == NULL) {
-        return;
+/* A lane is not the program's to destroy, but its work must still reach its home. */
+static void join_before_destroy(const struct hint_lane *lane) {
+    const struct hint_lane *own = &lane->home->own;
+    ENTER_CONTEXT(scope, lane->home->pool->context);
+    bool joined = scope.entered && home_key_is(own->key.home, own->stream) &&
+                  order_stream_after(own->stream, lane) == SIDESTREAM_OK;
+    if (!joined && !is_in_a_capture(lane->stream)) {
+        order_host_after(lane);
     }
+}
+
+void hints_before_destroy_stream(CUstream stream) {
     FOR_EACH_HINT_HOME (home) {
         for (struct hint_lane *lane = &home->own; lane != NULL; lane = lane->next) {
-            if (lane->stream != stream) {
-                continue;
+            if (lane->stream == stream) {
+                if (is_forked(lane)) {
+                    join_before_destroy(lane);
+                }
+                hint_lane_lose_stream(lane);
             }
-            /* A lane is not the program's to destroy, but its work must still reach its home. */
-            ENTER_CONTEXT(scope, home->pool->context);
-            if (is_forked(lane) &&
-                !(home_key_is(home->own.key.home, home->own.stream) &&
-                  order_stream_after(home->own.stream, lane) == SIDESTREAM_OK) &&
-                !is_in_a_capture(stream)) {
-                order_host_after(lane);
-            }
-            hint_lane_lose_stream(lane);
         }
     }
 }

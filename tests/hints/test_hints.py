@@ -8,7 +8,11 @@ from harness import BUILD, FORCE, ROOT, SHIM, all_unordered, of_kind, run
 from simtrace import Trace
 
 HINTED = BUILD / "tests/hints/hinted"
-ENV = {"SIDESTREAM_SIM_DEVICES": "2", "SIDESTREAM_SIM_MEMORY_MIB": "1024"}
+ENV = {
+    "SIDESTREAM_SIM_DEVICES": "2",
+    "SIDESTREAM_SIM_MEMORY_MIB": "1024",
+    "SWITCH": str(BUILD / "sidestream"),
+}
 FEW_LANES = "[pool]\nlanes = 2\n" + FORCE
 LITTLE_MEMORY = "[pool]\nworkspace_budget = 64MiB\n"
 MODES = ["eager", "graph"]
@@ -125,6 +129,11 @@ def test_prefetches_are_aligned_and_capped(tmp_path, mode):
     assert trace.ordered(first, whole)
     assert all_unordered(trace, [whole, of_kind(trace, "blas")[0]])
     assert trace.ordered(capped, second) == (mode == "eager")
+
+
+def test_the_live_switch_stops_forks_but_not_joins():
+    told = answers(shimmed("switched_off_midway", policy=FORCE))
+    assert [status for _, status in told] == ["OK", "SWITCHED_OFF", "OK"]
 
 
 def test_memory_is_prefetched_only_while_it_is_there(tmp_path):

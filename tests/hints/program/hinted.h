@@ -41,6 +41,7 @@
     X(devices)                                                                                     \
     X(forked_workers)                                                                              \
     X(lane_names)                                                                                  \
+    X(switched_off_midway)                                                                         \
     X(plain_gemms)
 
 #define DECLARE_WORKLOAD(name) workload name;

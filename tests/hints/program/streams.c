@@ -2,6 +2,7 @@
 #include "tests/hints/program/hinted.h"
 
 #include <pthread.h>
+#include <stdlib.h>
 
 static struct rig new_rig(void) {
     return rig_on(new_stream(cudaStreamNonBlocking));
@@ -199,6 +200,28 @@ void threads_share_a_home(void) {
     in_threads(share_the_home, workers, 2, sizeof *workers);
     print_results("second", &workers[1].rig);
     print_results("first", &workers[0].rig);
+}
+
+/* The test names the command. Without the shim it finds nothing to switch. */
+static void throw_switch(const char *position) {
+    char command[80];
+    snprintf(command, sizeof command, "\"$SWITCH\" %s $PPID >/dev/null 2>&1", position);
+    CHECK(system(command) == -1);
+}
+
+void switched_off_midway(void) {
+    struct rig rig = new_rig();
+    for (size_t i = 0; i < 3; i++) {
+        struct sidestream_lane lane;
+        CHECK(sidestream_fork(rig.stream, rig.handle, "shared", 0, &lane));
+        tell("fork", lane.declined);
+        throw_switch(i == 0 ? "off" : "on");
+        struct rig forked = on_lane(&rig, &lane);
+        expert(&forked, i, 0);
+    }
+    throw_switch("off");
+    CHECK(sidestream_join_all(rig.stream));
+    print_results("switched", &rig);
 }
 
 /* For the rules that name a lane and a priority. */
