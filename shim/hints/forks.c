@@ -77,6 +77,10 @@ static sidestream_status choose_target(struct fork *fork) {
                : why;
 }
 
+static bool still_has_work(const struct hint_lane *lane, const struct fork *fork) {
+    return (lane->stands_for & lane_bit(fork->index)) != 0 && lane != fork->source;
+}
+
 /* The work of one index stays in order, whichever streams it has been given. */
 static sidestream_status start_target(const struct fork *fork) {
     struct hint_lane *target = fork->target;
@@ -84,9 +88,11 @@ static sidestream_status start_target(const struct fork *fork) {
     uint32_t bit = lane_bit(fork->index);
     bool was_forked = is_forked(target);
     sidestream_status status = order_lane_after(target, fork->source);
-    for (struct hint_lane *lane = &home->own; lane != NULL && status == SIDESTREAM_OK;
-         lane = lane->next) {
-        if ((lane->stands_for & bit) != 0 && lane != fork->source) {
+    if (status == SIDESTREAM_OK && still_has_work(&home->own, fork)) {
+        status = order_lane_after(target, &home->own);
+    }
+    FOR_EACH_HINT_LANE (lane, home) {
+        if (status == SIDESTREAM_OK && still_has_work(lane, fork)) {
             status = order_lane_after(target, lane);
         }
     }
