@@ -26,6 +26,16 @@ static void *wrap_found(void *found, void *handle, const char *name, const void 
     return library != NULL ? binding_pointer(entry_find(name), name, found, library) : found;
 }
 
+/* Before glibc 2.36, RTLD_NEXT finds a hidden version too, and so stops at the shim's export. */
+static void *find_past_export(const char *name, const void *caller) {
+    void *real = loader_find_after_shim(name, NULL);
+    /* The message of a failure names whoever asked, so the last failure should be the caller's. */
+    if (real == NULL && loader_find_as(caller, RTLD_DEFAULT, name) != NULL) {
+        loader_find_after_shim(name, NULL);
+    }
+    return real;
+}
+
 static struct door_result find_cuda(void *next, void *handle, const char *name, const char *version,
                                     const void *caller) {
     /* Such a child has nothing to wrap, and may have inherited the loader's list locked. */
@@ -39,6 +49,10 @@ static struct door_result find_cuda(void *next, void *handle, const char *name, 
         return (struct door_result){.forward = next};
     }
     int errno_before = errno;
+    if (found != NULL && version == NULL && handle == RTLD_NEXT && !binding_owns_pointer(found) &&
+        object_is_shim(found)) {
+        found = find_past_export(name, caller);
+    }
     if (found != NULL && version != NULL && object_is_shim(found)) {
         /* dlvsym does see our exports, and must not offer one that no library stands behind. */
         void *real = loader_find_after_shim(name, version);
