@@ -42,6 +42,14 @@ static bool reserve_rule(struct parser *parser) {
     return true;
 }
 
+static uint32_t hash_of(struct span name) {
+    uint32_t hash = 0;
+    for (const char *letter = name.start; letter != name.end; letter++) {
+        hash = hash * 257 + (uint8_t)ascii_lower(*letter);
+    }
+    return hash;
+}
+
 static bool begin_rule(struct parser *parser, struct span name) {
     struct policy *policy = parser->policy;
     if (policy->rule_count == POLICY_MAX_RULES) {
@@ -50,10 +58,11 @@ static bool begin_rule(struct parser *parser, struct span name) {
     if (!span_is_printable(name)) {
         return FAIL(parser, "the rule's name has a control character");
     }
+    uint32_t hash = hash_of(name);
     /* Some INI readers merge two sections of one name, so neither reading is a safe guess. */
     for (size_t i = 0; i < policy->rule_count && !span_is_empty(name); i++) {
         const struct policy_verdict *other = &policy->rules[i].verdict;
-        if (span_equals(name, other->rule_name)) {
+        if (policy->rules[i].name_hash == hash && span_equals(name, other->rule_name)) {
             return FAIL(parser, "there is already a rule '%s', on line %" PRIu32, other->rule_name,
                         other->rule_line);
         }
@@ -63,7 +72,8 @@ static bool begin_rule(struct parser *parser, struct span name) {
         return FAIL(parser, "out of memory");
     }
     struct policy_rule *rule = &policy->rules[policy->rule_count++];
-    *rule = (struct policy_rule){.verdict = {.rule_name = name_copy, .rule_line = parser->line}};
+    *rule = (struct policy_rule){.verdict = {.rule_name = name_copy, .rule_line = parser->line},
+                                 .name_hash = hash};
     policy_values_init(POLICY_SECTION_RULE, rule);
     for (size_t i = 0; i < POLICY_OPTION_COUNT; i++) {
         if (policy_options[i].section == POLICY_SECTION_RULE) {

@@ -20,6 +20,7 @@ struct policy_rule {
     uint64_t entries, dtypes, transposes, devices;
     const char *programs; /* patterns, with ", " between them; NULL for any */
     struct policy_verdict verdict;
+    uint32_t name_hash; /* so that thousands of long names are told apart quickly */
 };
 
 static inline bool policy_set_has(uint64_t set, uint32_t member) {

@@ -97,8 +97,9 @@ static void judge_tests(const struct policy *policy, size_t index, uint64_t *ste
                       " take all its GEMMs first",
                       cover.first->verdict.rule_line, cover.last->verdict.rule_line);
     } else if (*steps_left == 0) {
-        phrase_append(text,
-                      "and those after it were not compared with earlier rules: too many overlap");
+        phrase_append(
+            text,
+            "and those after it were not compared with earlier rules: it would take too long");
     }
 }
 

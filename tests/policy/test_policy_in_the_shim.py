@@ -107,3 +107,9 @@ def test_transposes_and_weights_are_seen(tmp_path, form, entry):
     assert count == len(weights) > weights.count(max(weights))
     assert gemms(f"entry = {entry}\ntransposes = nn, nt, tt")[0] == 0
     assert gemms(f"weight_bytes = {max(weights)}")[0] == weights.count(max(weights))
+
+
+@pytest.mark.parametrize(("devices", "rerouted"), [("0..1", 8), ("1", 4), ("2..", 0)])
+def test_a_device_is_seen(devices, rerouted):
+    policy, env = only(f"device = {devices}"), {"SIDESTREAM_SIM_DEVICES": "2"}
+    assert run_both("every_device", policy=policy, env=env).stats["gemms_rerouted"] == rerouted
