@@ -1,11 +1,14 @@
-"""This machine, and an emulated aarch64 one, for the tests that must pass on both."""
+"""This machine, an emulated aarch64 one and an old C library, for tests that must pass on each."""
 
+import os
 import platform
+import shlex
 import subprocess
 from functools import cache
 
 import pytest
 from harness import BUILD, FORCE, ROOT, run
+from packages import FOLDER, SYSROOT, succeed, wheel_prefix
 
 
 class Native:
@@ -48,13 +51,44 @@ class Aarch64(Native):
         return run([*self.emulator, *guest, *command], env=env, policy=policy, sim=False)
 
 
+class OldGlibc(Native):
+    """The wheel's shim under glibc 2.28's own loader, with programs that are built for it."""
+
+    build = FOLDER / "old-glibc"
+
+    def __init__(self):
+        wheel_prefix()
+        options = [
+            f"-DCMAKE_TOOLCHAIN_FILE={ROOT}/cmake/glibc-2.28.cmake",
+            "-DCMAKE_BUILD_TYPE=Debug",
+        ]
+        # NVIDIA's libraries, which the programs link and do not load, need this machine's libgcc.
+        options += ["-DCMAKE_EXE_LINKER_FLAGS=-Wl,--allow-shlib-undefined"]
+        targets = ["simulator", "scenarios", "scenarios_cuda12", "door_tests"]
+        env = os.environ | {"SIDESTREAM_BUILD_DIR": str(self.build)}
+        succeed(ROOT / "scripts/build", *options, "--target", *targets, env=env)
+        self.compiler = self.build / "cc"
+        flags = shlex.join([f"--sysroot={SYSROOT}", f"-B{SYSROOT}/usr/lib64"])
+        self.compiler.write_text(f'#!/bin/sh\nexec cc {flags} "$@"\n')
+        self.compiler.chmod(0o755)
+
+    @property
+    def shim(self):
+        return wheel_prefix() / "lib/libsidestream.so"
+
+    def run(self, command, *, preload=(), env=None, policy=FORCE, sim=True):
+        folders = [*([self.build / "sim"] if sim else []), SYSROOT / "lib64"]
+        loader = [SYSROOT / "lib64/ld-2.28.so", "--library-path", ":".join(map(str, folders))]
+        return run([*loader, *command], preload=preload, env=env, policy=policy, sim=False)
+
+
 @cache
 def get_machine(name):
     if name == "aarch64" and platform.machine() == "aarch64":
         pytest.skip("this machine is one, so the native tests cover it")
-    return {"native": Native, "aarch64": Aarch64}[name]()
+    return {"native": Native, "aarch64": Aarch64, "glibc-2.28": OldGlibc}[name]()
 
 
-@pytest.fixture(params=["native", "aarch64"])
+@pytest.fixture(params=["native", "aarch64", "glibc-2.28"])
 def machine(request):
     return get_machine(request.param)

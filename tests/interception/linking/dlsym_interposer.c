@@ -16,9 +16,20 @@ static CUresult launch(CUfunction function, unsigned grid_x, unsigned grid_y, un
                        stream, arguments, extra);
 }
 
+#if __GLIBC_PREREQ(2, 34)
+#define DLSYM_LIBRARY "libc.so.6"
+#define DLSYM_VERSION "GLIBC_2.34"
+#elif defined(__x86_64__)
+#define DLSYM_LIBRARY "libdl.so.2"
+#define DLSYM_VERSION "GLIBC_2.2.5"
+#else
+#define DLSYM_LIBRARY "libdl.so.2"
+#define DLSYM_VERSION "GLIBC_2.17"
+#endif
+
 void *dlsym(void *handle, const char *name) {
-    void *where = STRAIGHT_TO_LIBC ? dlopen("libc.so.6", RTLD_NOW) : RTLD_NEXT;
-    __typeof__(&dlsym) next = dlvsym(where, "dlsym", "GLIBC_2.34");
+    void *where = STRAIGHT_TO_LIBC ? dlopen(DLSYM_LIBRARY, RTLD_NOW) : RTLD_NEXT;
+    __typeof__(&dlsym) next = dlvsym(where, "dlsym", DLSYM_VERSION);
     void *found = next(handle, name);
     if (found == NULL || strcmp(name, "cuLaunchKernel") != 0) {
         return found;
