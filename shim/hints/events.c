@@ -27,7 +27,8 @@ sidestream_status events_record(const struct hint_lane *lane, const char *name) 
     struct named_event *event = find(home, name);
     event = event != NULL ? event : spare(home);
     if (event == NULL) {
-        return home->events.count == MOST_EVENTS ? SIDESTREAM_TOO_MANY_EVENTS : SIDESTREAM_NO_ROOM;
+        home->has_lost_events = true;
+        return home->events.count == MOST_EVENTS ? SIDESTREAM_TOO_MANY_EVENTS : SIDESTREAM_OK;
     }
     /* Until it is recorded: a wait must not find the last record in its place. */
     event->name[0] = '\0';
@@ -35,13 +36,13 @@ sidestream_status events_record(const struct hint_lane *lane, const char *name) 
         return SIDESTREAM_ACROSS_CAPTURE;
     }
     RELAX_CAPTURE_MODE();
-    sidestream_status status = driver_provide_event(&event->event)
-                                   ? order_record(lane->stream, event->event)
-                                   : SIDESTREAM_NO_ROOM;
-    if (status == SIDESTREAM_OK) {
+    if (driver_provide_event(&event->event) &&
+        order_record(lane->stream, event->event) == SIDESTREAM_OK) {
         memcpy(event->name, name, strlen(name) + 1);
+    } else {
+        home->has_lost_events = true;
     }
-    return status;
+    return SIDESTREAM_OK;
 }
 
 /* As without the shim, where all earlier work comes first. */
@@ -58,7 +59,9 @@ static sidestream_status wait_for_all(struct hint_lane *waiter) {
 sidestream_status events_wait(struct hint_lane *waiter, const char *name) {
     const struct named_event *event = find(waiter->home, name);
     if (event == NULL) {
-        return first_failure(wait_for_all(waiter), SIDESTREAM_UNKNOWN_EVENT);
+        return first_failure(wait_for_all(waiter), waiter->home->has_lost_events
+                                                       ? SIDESTREAM_OK
+                                                       : SIDESTREAM_UNKNOWN_EVENT);
     }
     cuuint64_t own_capture = 0;
     cuuint64_t home_capture = 0;

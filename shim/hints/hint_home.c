@@ -121,7 +121,7 @@ static sidestream_status add_home(CUstream stream) {
     RELAX_CAPTURE_MODE();
     CUcontext context = NULL;
     if (!is_default_stream(stream) && !is_in_a_capture(stream) &&
-        driver.cuStreamGetCtx(stream, &context) != CUDA_SUCCESS) {
+        !INSIST(driver.cuStreamGetCtx(stream, &context))) {
         return SIDESTREAM_BAD_STREAM;
     }
     ENTER_CONTEXT(scope, context);
@@ -213,6 +213,7 @@ void hint_lane_lose_stream(struct hint_lane *lane) {
     FOR_EACH_HINT_LANE (other, home) {
         hint_lane_settle(other);
     }
+    home->has_lost_events = false;
     for (uint32_t i = 0; i < home->events.count; i++) {
         home->events.items[i].name[0] = '\0';
     }

@@ -70,6 +70,7 @@ struct hint_home {
     struct pool *_Atomic pool; /* NULL once its context has gone */
     struct hint_lane own; /* heads the list of lanes; it has no stream while the home is spare */
     ARRAY(struct named_event) events;
+    bool has_lost_events; /* so that an unknown name may be the shim's fault */
     struct hint_home *next;
 };
 

@@ -15,7 +15,8 @@ bool read_capture(CUstream stream, cuuint64_t *id) {
 }
 
 bool is_in_a_capture(CUstream stream) {
-    return captures_open != 0 && driver_is_capturing(stream);
+    cuuint64_t id = 0;
+    return !read_capture(stream, &id) || id != 0;
 }
 
 sidestream_status order_record(CUstream stream, CUevent event) {

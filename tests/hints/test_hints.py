@@ -194,6 +194,34 @@ def test_answers(name, expected):
     assert dict(answers(shimmed(name))) == expected
 
 
+@pytest.mark.parametrize("name", ["forks_across_capture", "held_buffers"])
+def test_any_one_call_of_the_shims_may_fail(tmp_path, name):
+    def run_faulty(**env):
+        faulty = BUILD / "tests/libsidestream_faulty.so"
+        return run([HINTED, name], preload=[faulty], policy="", env=ENV | env)
+
+    run_faulty(FAULT_LOG=str(tmp_path / "calls"))
+    calls = (tmp_path / "calls").read_text().splitlines()
+    firsts = {call: number for number, call in reversed(list(enumerate(calls, start=1)))}
+    assert len(firsts) > 50
+    wrong = []
+    for call, number in firsts.items():
+        done = run_faulty(FAULT_AT=str(number))
+        if (done.status, done.stdout) != (0, plain(name).stdout):
+            wrong.append((number, call.split()[0], done.stderr))
+    assert wrong == []
+
+
+@pytest.mark.parametrize("kind", ["address", "thread"])
+def test_under_sanitizers(kind):
+    listing = subprocess.check_output([ROOT / "scripts/sanitize", kind], text=True)
+    env = ENV | dict(line.split("=", 1) for line in listing.splitlines())
+    preload = [env.pop("LD_PRELOAD")]
+    for name in ("threads_and_devices", "threads_share_a_home", "destroyed_things", "bad_use"):
+        done = run([HINTED, name], preload=preload, policy=FORCE, env=env)
+        assert results(done) == results(plain(name))
+
+
 def test_what_would_block_is_refused_and_names_the_other_way():
     told = answers(shimmed("would_block"))
     reasons = [text for label, text in told if label == "reason"]

@@ -167,12 +167,10 @@ void threads_and_devices(void) {
     }
     /* The lane is on the stream's device, and not the current one. */
     struct sidestream_lane lane;
-    CUcontext own = NULL;
-    CUcontext lanes = NULL;
+    CUdevice device = -1;
     CHECK(sidestream_fork(workers[0].rig.stream, NULL, "elsewhere", 0, &lane));
-    CHECK(DRIVER(cuStreamGetCtx)(workers[0].rig.stream, &own));
-    CHECK(DRIVER(cuStreamGetCtx)(lane.stream, &lanes));
-    CHECK(own != lanes);
+    CHECK(DRIVER(cuStreamGetDevice)(lane.stream, &device));
+    CHECK(device != 0);
 }
 
 /* One thread joins everything while the other is still giving its lane work. */
