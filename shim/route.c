@@ -13,11 +13,6 @@
 #include "shim/real/driver.h"
 #include "shim/verdicts.h"
 
-bool route_may_act(void) {
-    return (captures_open != 0 || learner_is_awake || process_reroutes_eagerly()) &&
-           process_may_act();
-}
-
 cublasStatus_t route_as_barrier(const struct gemm_call *call) {
     if (homes_pending != 0) {
         CUstream stream = call->find_stream(call);
@@ -107,7 +102,7 @@ describe_and_route(const struct gemm_call *call, struct gemm *gemm, shape_id sha
     return status;
 }
 
-cublasStatus_t route_gemm(const struct gemm_call *call) {
+__attribute__((flatten)) cublasStatus_t route_gemm(const struct gemm_call *call) {
     struct gemm gemm; /* large, and filled only as far as it is needed */
     route_measure(call, &gemm.shape);
     shape_id shape = ledger_shape(&gemm.shape);

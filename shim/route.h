@@ -4,10 +4,15 @@
 
 #include "shim/describe/transfer.h"
 #include "shim/graph/capture.h"
+#include "shim/learn/learner.h"
 #include "shim/pool/safe_point.h"
+#include "shim/process/process.h"
 
 /* False when a GEMM would surely run as the program wrote it. */
-bool route_may_act(void);
+static inline bool route_may_act(void) {
+    return (captures_open != 0 || learner_view.is_awake || process_reroutes_eagerly()) &&
+           process_may_act();
+}
 
 /* Fills in all of the shape, as for an eager call. */
 void route_measure(const struct gemm_call *call, struct policy_gemm *shape);

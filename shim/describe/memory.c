@@ -364,27 +364,30 @@ __attribute__((noinline)) static bool covers_all(const struct memory_claim *clai
     return covered;
 }
 
-__attribute__((noinline)) bool memory_allows(struct memory_claim claim, CUdevice device) {
+bool memory_allows(struct memory_claim claim, CUdevice device) {
     return is_hinted(claim, device) || covers_all(&claim, 1, device, false);
 }
 
-static inline bool allows_spans(const struct footprint *footprint, enum memory_use use,
-                                CUdevice device) {
+__attribute__((noinline)) static bool allows_each_span(const struct footprint *footprint,
+                                                       enum memory_use use, CUdevice device) {
     for (const struct span *span = footprint->span; span < footprint->span + footprint->count;
          span++) {
-        if (!is_hinted((struct memory_claim){span->begin, span->end, use}, device) &&
-            !memory_allows((struct memory_claim){span->begin, span->end, use}, device)) {
+        if (!memory_allows((struct memory_claim){span->begin, span->end, use}, device)) {
             return false;
         }
     }
     return true;
 }
 
-/* A GEMM's is the hot path, and gets a copy of its own. */
-__attribute__((flatten)) bool memory_allows_footprint(const struct footprint *footprint,
-                                                      enum memory_use use, CUdevice device) {
-    return use == USE_GEMM ? allows_spans(footprint, USE_GEMM, device)
-                           : allows_spans(footprint, use, device);
+bool memory_allows_footprint(const struct footprint *footprint, enum memory_use use,
+                             CUdevice device) {
+    const struct span *span = footprint->span;
+    const struct span *end = span + footprint->count;
+    while (use == USE_GEMM && span < end &&
+           is_hinted((struct memory_claim){span->begin, span->end, USE_GEMM}, device)) {
+        span++;
+    }
+    return span == end || allows_each_span(footprint, use, device);
 }
 
 bool memory_watch(const struct memory_claim *claims, uint32_t count, CUdevice device) {

@@ -1,7 +1,5 @@
 #include "shim/learn/learner.h"
 
-#include "shim/hash.h"
-#include "shim/intercept/visit.h"
 #include "shim/learn/loop.h"
 #include "shim/schedule/sequence.h"
 
@@ -12,8 +10,6 @@ enum {
 /* A thread that ends may make no CUDA call, so its learner is kept for the next. */
 struct learner {
     struct loop *current;
-    uint32_t next_step;
-    struct gap_marks at_last_gemm;
     struct loop *loops[MOST_LOOPS]; /* the one that was entered last comes first */
     pthread_mutex_t lock;
     bool has_thread;
@@ -21,7 +17,7 @@ struct learner {
     struct sequence sequence;
 };
 
-_Thread_local bool learner_is_awake;
+_Thread_local struct learner_view learner_view;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct learner *all;
@@ -30,6 +26,7 @@ static _Thread_local struct learner *own;
 
 static void release(void *learner) {
     own = NULL;
+    learner_view = (struct learner_view){0};
     pthread_mutex_lock(&lock);
     ((struct learner *)learner)->has_thread = false;
     pthread_mutex_unlock(&lock);
@@ -53,7 +50,7 @@ static struct learner *new_learner(void) {
     return all = learner;
 }
 
-__attribute__((noinline)) static struct learner *adopt(void) {
+static struct learner *adopt(void) {
     pthread_mutex_lock(&lock);
     struct learner *learner = all;
     while (learner != NULL && learner->has_thread) {
@@ -109,9 +106,10 @@ static bool enter(struct learner *learner, uint32_t index, bool continues,
         loop_free(loop);
         learner->loops[0] = NULL;
     }
-    learner_is_awake = false;
+    learner_view.is_awake = false;
     for (uint32_t i = 0; i < MOST_LOOPS; i++) {
-        learner_is_awake |= learner->loops[i] != NULL && learner->loops[i]->phase != LOOP_RESTING;
+        learner_view.is_awake |=
+            learner->loops[i] != NULL && learner->loops[i]->phase != LOOP_RESTING;
     }
     pthread_mutex_unlock(&learner->lock);
     return entered;
@@ -120,32 +118,30 @@ static bool enter(struct learner *learner, uint32_t index, bool continues,
 /* While a loop comes true, the sequence is spared its tokens. It gets them if the loop breaks off.
  */
 static void leave(struct learner *learner) {
-    const struct loop *loop = learner->current;
-    if (loop != NULL && learner->next_step == loop->length) {
+    if (learner->current != NULL && learner_view.next == learner_view.end) {
         learner->sequence.count = 0;
-        return;
-    }
-    for (uint32_t step = 0; loop != NULL && step < learner->next_step; step++) {
-        sequence_add(&learner->sequence, loop->steps[step].token);
+    } else if (learner->current != NULL) {
+        for (const struct loop_step *step = learner->current->steps; step < learner_view.next;
+             step++) {
+            sequence_add(&learner->sequence, step->token);
+        }
     }
 }
 
 /* For a GEMM that is not the current loop's next. NULL unless it begins an iteration. */
-__attribute__((noinline)) static struct loop *begin_anew(struct learner *learner, uint64_t token,
-                                                         const struct gemm_call *call) {
+static struct loop *begin_anew(struct learner *learner, uint64_t token,
+                               const struct gemm_call *call) {
     struct loop *loop = learner->current;
     bool continues =
-        loop != NULL && learner->next_step == loop->length && loop->steps[0].token == token;
+        loop != NULL && learner_view.next == learner_view.end && loop->steps[0].token == token;
     leave(learner);
-    learner->next_step = 0;
     if (continues && loop_rests_on(loop)) {
         return loop;
     }
     uint32_t index = find_loop(learner, token);
     if (index != MOST_LOOPS && enter(learner, index, continues, call)) {
-        return learner->current = learner->loops[0];
+        return learner->loops[0];
     }
-    learner->current = NULL;
     uint32_t length = sequence_add(&learner->sequence, token);
     if (length != 0) {
         add_loop(learner, length);
@@ -153,46 +149,35 @@ __attribute__((noinline)) static struct loop *begin_anew(struct learner *learner
     return NULL;
 }
 
-__attribute__((noinline)) static void do_chores(struct learner *learner,
-                                                const struct gemm_call *call) {
-    struct gap_marks gap = {this_thread.barriers - learner->at_last_gemm.barriers,
-                            this_thread.launches - learner->at_last_gemm.launches};
-    pthread_mutex_lock(&learner->lock);
-    loop_before(learner->current, learner->next_step, gap, call);
-    pthread_mutex_unlock(&learner->lock);
-}
-
-enum stat_counter learner_before(const struct gemm_call *call, const struct policy_gemm *shape) {
+bool learner_follow(uint64_t token, const struct gemm_call *call) {
     struct learner *learner = own != NULL ? own : adopt();
+    struct learner_view *view = &learner_view;
     if (learner == NULL) {
-        return STAT_INLINE_EAGER;
+        return false;
     }
-    /* Activations move between iterations, and weights do not. */
-    uint64_t token = (uintptr_t)gemm_likely_weight(call, shape) * HASH_MULTIPLIER +
-                     (shape->m << 42 ^ shape->n << 21 ^ shape->k);
-    const struct loop *loop = learner->current;
-    if ((loop == NULL || learner->next_step == loop->length ||
-         loop->steps[learner->next_step].token != token) &&
-        (loop = begin_anew(learner, token, call)) == NULL) {
-        return STAT_INLINE_EAGER;
+    if (view->next == view->end || view->next->token != token) {
+        const struct loop *loop = learner->current = begin_anew(learner, token, call);
+        view->has_chores = loop != NULL && loop->has_chores;
+        if (loop == NULL) {
+            view->next = view->end = NULL;
+            return false;
+        }
+        view->next = loop->steps;
+        view->end = loop->steps + loop->length;
+        view->why_inline = loop->why_inline;
     }
-    if (loop->has_chores) {
-        do_chores(learner, call);
+    if (view->has_chores) {
+        struct gap_marks gap = {this_thread.barriers - view->at_last_gemm.barriers,
+                                this_thread.launches - view->at_last_gemm.launches};
+        pthread_mutex_lock(&learner->lock);
+        loop_before(learner->current, (uint32_t)(view->next - learner->current->steps), gap, call);
+        pthread_mutex_unlock(&learner->lock);
     }
-    enum stat_counter why_inline = loop->steps[learner->next_step++].why_inline;
-    return why_inline != STAT_NONE ? why_inline : loop->why_inline;
+    return true;
 }
 
-void learner_after(const struct gemm_call *call) {
-    struct learner *learner = own;
-    if (learner == NULL) {
-        return;
-    }
-    if (learner->current != NULL && learner->current->has_chores) {
-        loop_after(learner->current, learner->next_step - 1, call);
-    }
-    /* Last, so that cuBLAS's launches and the shim's are no part of the gap. */
-    learner->at_last_gemm = (struct gap_marks){this_thread.barriers, this_thread.launches};
+void learner_do_chores_after(const struct gemm_call *call) {
+    loop_after(own->current, learner_view.next - 1, call);
 }
 
 void learners_forget_pool(const struct pool *pool) {

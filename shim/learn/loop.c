@@ -149,8 +149,9 @@ void loop_before(struct loop *loop, uint32_t step, struct gap_marks gap,
     prefetch(loop, loop->steps[step].migrations_before, call, false);
 }
 
-void loop_after(const struct loop *loop, uint32_t step, const struct gemm_call *call) {
-    prefetch(loop, loop->steps[step].prefetches_after, call, true);
+void loop_after(const struct loop *loop, const struct loop_step *step,
+                const struct gemm_call *call) {
+    prefetch(loop, step->prefetches_after, call, true);
 }
 
 void loop_forget_pool(struct loop *loop, const struct pool *pool) {

@@ -47,6 +47,7 @@ void loop_before(struct loop *loop, uint32_t step, struct gap_marks gap,
 void loop_forget_pool(struct loop *loop, const struct pool *pool);
 void loop_free(struct loop *loop);
 
-void loop_after(const struct loop *loop, uint32_t step, const struct gemm_call *call);
+void loop_after(const struct loop *loop, const struct loop_step *step,
+                const struct gemm_call *call);
 
 #endif

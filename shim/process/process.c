@@ -20,12 +20,10 @@ enum switch_position {
 
 atomic_bool process_inert;
 atomic_bool process_started;
+struct process process;
 
 static _Atomic enum switch_position position;
-static atomic_bool disabled;
 static pthread_once_t start_once = PTHREAD_ONCE_INIT;
-static struct policy policy;
-static bool reroutes_eagerly;
 
 bool process_switched_on(void) {
     if (position == SWITCH_UNREAD) {
@@ -45,11 +43,11 @@ static void become_inert(void) {
 
 static void drop_other_programs_rules(void) {
     struct policy_program program;
-    size_t written = policy.rule_count;
+    size_t written = process.policy.rule_count;
     policy_program_find(&program);
-    policy_narrow_to(&policy, &program);
+    policy_narrow_to(&process.policy, &program);
     log_message(LOG_INFO, "%zu of %zu rules are for this program, whose names are %s%s%s",
-                policy.rule_count, written, program.command,
+                process.policy.rule_count, written, program.command,
                 program.script[0] != '\0' ? " and " : "", program.script);
 }
 
@@ -62,23 +60,23 @@ static void start(void) {
     live_switch_open();
 
     char message[POLICY_MESSAGE_SIZE];
-    if (!policy_resolve(&policy, NULL, message)) {
-        disabled = true;
+    if (!policy_resolve(&process.policy, NULL, message)) {
+        process.disabled = true;
         record_disabled(message, "");
         log_message(LOG_ERROR, "%s; every call passes through unchanged", message);
-    } else if (policy.path != NULL) {
-        log_message(LOG_INFO, "policy %s", policy.path);
+    } else if (process.policy.path != NULL) {
+        log_message(LOG_INFO, "policy %s", process.policy.path);
     } else {
         log_message(LOG_INFO, "no policy file: acting where it pays");
     }
-    if (policy_tests_program(&policy)) {
+    if (policy_tests_program(&process.policy)) {
         drop_other_programs_rules();
     }
-    record_policy(&policy);
+    record_policy(&process.policy);
     if (digest_role() == DIGEST_PLAIN) {
-        disabled = true;
+        process.disabled = true;
     }
-    reroutes_eagerly = policy_forces_reroute(&policy, POLICY_MODE_EAGER);
+    process.reroutes_eagerly = policy_forces_reroute(&process.policy, POLICY_MODE_EAGER);
     process_started = true;
 }
 
@@ -87,25 +85,9 @@ void process_start(void) {
     TRACE(trace_attach_profiler()); /* outside the once, since it may dlopen */
 }
 
-const struct policy *process_policy(void) {
-    return &policy;
-}
-
-bool process_reroutes_eagerly(void) {
-    return reroutes_eagerly;
-}
-
 void process_disable(const char *cause, const char *name) {
-    if (!atomic_exchange(&disabled, true)) {
+    if (!atomic_exchange(&process.disabled, true)) {
         record_disabled(cause, name);
         log_message(LOG_WARN, "rerouting is off: %s %s", cause, name);
     }
-}
-
-bool process_is_disabled(void) {
-    return disabled;
-}
-
-bool process_may_act(void) {
-    return !disabled && !live_switch_is_off();
 }

@@ -4,6 +4,7 @@
 #define SIDESTREAM_PROCESS_PROCESS_H
 
 #include "policy/policy.h"
+#include "shim/process/live_switch.h"
 
 #include <stdatomic.h>
 
@@ -17,16 +18,32 @@ bool process_switched_on(void);
 void process_start(void);
 extern atomic_bool process_started;
 
-const struct policy *process_policy(void);
+/* Each GEMM reads it, through the functions below. */
+extern struct process {
+    struct policy policy;
+    bool reroutes_eagerly;
+    atomic_bool disabled;
+} process __attribute__((visibility("hidden")));
 
-/* Whether any eager GEMM may be rerouted. */
-bool process_reroutes_eagerly(void);
+static inline const struct policy *process_policy(void) {
+    return &process.policy;
+}
+
+/* Whether a rule forces any eager GEMM to be rerouted. */
+static inline bool process_reroutes_eagerly(void) {
+    return process.reroutes_eagerly;
+}
 
 /* Stops all rerouting for good, with one message: the cause, then the name that it is about. */
 void process_disable(const char *cause, const char *name);
-bool process_is_disabled(void);
+
+static inline bool process_is_disabled(void) {
+    return process.disabled;
+}
 
 /* Neither disabled, nor switched off for now. */
-bool process_may_act(void);
+static inline bool process_may_act(void) {
+    return !process.disabled && !live_switch_is_off();
+}
 
 #endif

@@ -2,6 +2,10 @@
 
 #include <sys/param.h>
 
+enum {
+    MANY_PENDING = 6 /* from here on one test of all their bounds is tried first */
+};
+
 static struct extent extent_of(const struct span *span) {
     return (struct extent){span->begin, span->end};
 }
@@ -44,7 +48,7 @@ struct frontier schedule_conflicts(const struct schedule *schedule,
         return conflicts;
     }
     const struct bounds own = bounds_of(footprint);
-    if (!may_conflict(&own, &schedule->all)) {
+    if (schedule->pending.count >= MANY_PENDING && !may_conflict(&own, &schedule->all)) {
         return conflicts;
     }
     const struct pending *first = schedule->pending.items;
@@ -81,6 +85,9 @@ uint32_t schedule_pick(const struct schedule *schedule, const struct frontier *c
     if (best != NO_LANE) {
         return best;
     }
+    if ((usable & ~schedule->lanes_with_gemms) != 0) {
+        return (uint32_t)__builtin_ctz(usable & ~schedule->lanes_with_gemms);
+    }
     /* In this form the compiler takes eight lanes at a time. */
     static const uint16_t bits[LANE_COUNT] = {0x1,    0x2,    0x4,    0x8,   0x10,  0x20,
                                               0x40,   0x80,   0x100,  0x200, 0x400, 0x800,
@@ -98,24 +105,38 @@ bool schedule_reserve(struct schedule *schedule) {
     return schedule->pending.count < SCHEDULE_CAPACITY && ARRAY_RESERVE(&schedule->pending);
 }
 
+__attribute__((noinline)) static void widen_all(struct schedule *schedule) {
+    struct bounds *all = &schedule->all;
+    uint32_t first = schedule->pending.count - 1;
+    if (schedule->pending.count == MANY_PENDING) {
+        *all = (struct bounds){NOWHERE, {NOWHERE, NOWHERE, NOWHERE}};
+        first = 0;
+    }
+    for (uint32_t index = first; index < schedule->pending.count; index++) {
+        const struct bounds *own = &schedule->pending.items[index].bounds;
+        *all = (struct bounds){extents_hull(all->written, own->written),
+                               {extents_hull(all->read[0], own->read[0]),
+                                extents_hull(all->read[1], own->read[1]),
+                                extents_hull(all->read[2], own->read[2])}};
+    }
+}
+
 void schedule_add(struct schedule *schedule, const struct footprint *footprint, uint32_t lane,
                   bool is_gemm, uint32_t tag) {
     uint32_t index = schedule->pending.count++;
     schedule->tails.lanes |= lane_bit(lane);
     schedule->tails.index[lane] = index;
     schedule->gemms[lane] = (int16_t)(schedule->gemms[lane] + is_gemm);
+    schedule->lanes_with_gemms |= (uint32_t)is_gemm << lane;
     struct pending *operation = &schedule->pending.items[index];
-    const struct bounds own = operation->bounds = bounds_of(footprint);
-    struct bounds *all = &schedule->all;
-    *all = index == 0 ? own
-                      : (struct bounds){extents_hull(all->written, own.written),
-                                        {extents_hull(all->read[0], own.read[0]),
-                                         extents_hull(all->read[1], own.read[1]),
-                                         extents_hull(all->read[2], own.read[2])}};
+    operation->bounds = bounds_of(footprint);
     operation->lane = (uint8_t)lane;
     operation->is_gemm = is_gemm;
     operation->tag = tag;
     footprint_copy(&operation->footprint, footprint);
+    if (schedule->pending.count >= MANY_PENDING) {
+        widen_all(schedule);
+    }
 }
 
 void schedule_retire(struct schedule *schedule, struct frontier joined) {
@@ -133,7 +154,7 @@ void schedule_retire(struct schedule *schedule, struct frontier joined) {
 
 void schedule_clear(struct schedule *schedule) {
     schedule->pending.count = 0;
-    schedule->tails.lanes = 0;
+    schedule->tails.lanes = schedule->lanes_with_gemms = 0;
     memset(schedule->gemms, 0, sizeof schedule->gemms);
 }
 

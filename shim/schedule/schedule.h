@@ -50,7 +50,8 @@ struct frontier {
 struct schedule {
     ARRAY(struct pending) pending; /* in program order */
     struct frontier tails;
-    struct bounds all; /* of those that are pending, if any are */
+    struct bounds all; /* of those that are pending, once they are many */
+    uint32_t lanes_with_gemms;
     int16_t gemms[LANE_COUNT];
 };
 
