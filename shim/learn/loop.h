@@ -34,7 +34,14 @@ struct loop *loop_new(const uint64_t *tokens, uint32_t length);
 
 /* For an iteration that follows the last one. True if there is nothing to do at its start. */
 static inline bool loop_rests_on(struct loop *loop) {
-    return loop->rest != 0 && loop->rest-- != 0;
+    if (loop->rest == 0) {
+        return false;
+    }
+    loop->rest--;
+    if (loop->arm != 0) {
+        sketch_count_run(loop->plan.sketch);
+    }
+    return true;
 }
 
 /* These four need the lock. */

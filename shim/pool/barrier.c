@@ -80,6 +80,9 @@ static void join_homes(const struct barrier *barrier) {
             struct home *home = pool->lanes[lane].home;
             if (home != NULL && home != previous && home->pending) {
                 join_home(barrier, home);
+                if (homes_pending == 0) {
+                    return;
+                }
             }
             previous = home;
         }

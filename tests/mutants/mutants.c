@@ -6,6 +6,7 @@
 #include "shim/graph/replay.h"
 #include "shim/graph/twin.h"
 #include "shim/pool/barrier.h"
+#include "shim/prefetch/stream.h"
 #include "tests/mutants/mutant.h"
 
 WRAP(lane_fork);
@@ -136,4 +137,16 @@ void __wrap_replay_wait_for_prefetches(struct extent range, CUstream waiter) {
 WRAP(give_back);
 bool __wrap_give_back(uint64_t wanted_bytes) {
     return !is("give_back") && __real_give_back(wanted_bytes);
+}
+
+WRAP(prefetch_streams_wait);
+void __wrap_prefetch_streams_wait(struct extent range, CUstream waiter) {
+    if (!is("eager_prefetch_wait")) {
+        __real_prefetch_streams_wait(range, waiter);
+    }
+}
+
+WRAP(memory_set_readable);
+bool __wrap_memory_set_readable(struct extent range, CUdevice device, bool readable) {
+    return __real_memory_set_readable(range, device, readable || is("access_rights"));
 }

@@ -183,3 +183,16 @@ def test_a_capture_takes_over_the_workspaces_of_idle_lanes(tmp_path):
     warm_up, q_k_v = gemms[:48], gemms[96:99]
     assert all_unordered(trace, q_k_v)
     assert {op.workspace for op in q_k_v[1:]} < {op.workspace for op in warm_up}
+
+
+def test_a_rule_names_a_captured_gemms_lane_and_its_priority(tmp_path):
+    trace = traced(tmp_path, "independent-graph", policy=FORCE + "lane = shared\n")
+    gemms = of_kind(trace, "gemm")
+    assert all(map(trace.ordered, gemms[:47], gemms[1:48]))
+    halves = "[rule]\ndtype = f16\naction = reroute\nlane = 5\npriority = high\n"
+    trace = traced(tmp_path, "entry_points-graph", policy=halves + FORCE + "lane = home\n")
+    on_home, on_lane = {}, {}
+    for op in of_kind(trace, "gemm"):
+        (on_lane if op.priority < 0 else on_home)[op.workspace] = op
+    assert len(on_home) == len(on_lane) == 1
+    assert on_home.keys() != on_lane.keys()

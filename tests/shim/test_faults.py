@@ -12,6 +12,7 @@ from harness import BUILD, FORCE, ROOT, SCENARIOS, run, run_plain
 
 FAULTY = BUILD / "tests/libsidestream_faulty.so"
 ENV = {"SIDESTREAM_SIM_DEVICES": "2", "SIDESTREAM_SIM_MEMORY_MIB": "1024"}
+ENV["SIDESTREAM_SIM_KERNEL_NS"] = "30000"  # so that eager loops act
 # Between them these reach every call, and each makes its calls in the same order every time.
 NAMES = """
     layers-eager layers-graph handle_state-eager hazards-eager independent_default_pool-eager
@@ -21,9 +22,10 @@ NAMES = """
     aliases managed_weights graph_update graph_exec_edit graph_clones graph_captured_in_parts
     graph_with_fork graph_free_midway graph_sleep_and_wake graphs_at_once_default_pools
     graph_free_after_update graph_after_warm_up every_last_byte shortage_in_capture
+    own_kernels own_nodes own_tensor_maps own_mapped_weights managed_loop eager_loop_unmapped
 """.split()  # noqa: SIM905
 # With a number of steps, a scenario runs under the guard.
-NAMES.append("like_graphs 170")
+NAMES += ["like_graphs 170", "eager_decode 100"]
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Call:
 
 
 def run_faulty(name, **env):
-    policy = "" if " " in name else FORCE
+    policy = "" if " " in name else FORCE + "priority = high\n" * (name == "graph_with_fork")
     return run([SCENARIOS, *name.split()], preload=[FAULTY], policy=policy, env=ENV | env)
 
 

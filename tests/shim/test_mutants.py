@@ -52,6 +52,10 @@ def test_the_simulator_reports_a_race(mutant, name):
     [
         ("prefetch_wait", "graph_free_midway"),
         ("prefetch_wait", "graph_free_after_update"),
+        ("prefetch_wait", "own_mapped_weights"),
+        ("access_rights", "own_mapped_weights"),
+        ("eager_prefetch_wait", "eager_loop_unmapped"),
+        ("eager_prefetch_wait", "eager_loop_pooled"),
         ("join", "frees"),
     ],
 )
