@@ -41,6 +41,7 @@ add_library(sidestream_objects OBJECT ${sources} ${assembly} ${generated}/entry_
 target_include_directories(sidestream_objects PRIVATE ${generated})
 # A preloaded library gets static thread-local storage, which needs no call and no allocation.
 target_compile_options(sidestream_objects PRIVATE $<$<COMPILE_LANGUAGE:C>:-ftls-model=initial-exec>)
+target_compile_options(sidestream_objects PRIVATE $<$<COMPILE_LANGUAGE:C>:-fno-plt>)
 target_link_libraries(sidestream_objects PUBLIC sidestream_schedule sidestream_policy cuda::headers
                                                 deps::uthash Threads::Threads ${CMAKE_DL_LIBS})
 # Bound at load, so that no look-up of the shim's own can happen inside the program's.

@@ -55,11 +55,9 @@ enum stat_counter route_check_in_pool(const struct gemm *gemm, const struct pool
     if (gemm->has_handle && gemm->handle.context != pool->context) {
         return STAT_INLINE_HANDLE;
     }
-    struct memory_claim workspace = {gemm->scratch.address,
-                                     gemm->scratch.address + gemm->scratch.size, USE_GEMM};
-    bool known =
-        memory_allows_footprint(&gemm->footprint, USE_GEMM, pool->device) &&
-        (gemm->scratch.kind != SCRATCH_WORKSPACE || memory_allows(workspace, pool->device));
+    bool known = memory_allows_footprint(&gemm->footprint, USE_GEMM, pool->device) &&
+                 (gemm->scratch.kind != SCRATCH_WORKSPACE ||
+                  memory_allows_workspace(gemm->scratch.address, gemm->scratch.size, pool->device));
     return known ? STAT_NONE : STAT_INLINE_MEMORY;
 }
 

@@ -5,10 +5,6 @@
 #include <stdlib.h>
 #include <uthash.h>
 
-enum {
-    WORKSPACE_ALIGNMENT = 256
-};
-
 struct record {
     cublasHandle_t handle;
     pthread_mutex_t lock;
@@ -64,16 +60,6 @@ static void remove_record(struct record *record) {
 
 static struct scratch default_pool(cublasHandle_t handle) {
     return (struct scratch){SCRATCH_DEFAULT_POOL, (uintptr_t)handle, 1};
-}
-
-struct scratch scratch_from_workspace(const void *workspace, size_t size) {
-    uintptr_t address = (uintptr_t)workspace;
-    if (size == 0) {
-        return (struct scratch){SCRATCH_NONE, address, 0};
-    }
-    /* Ours would be aligned, and might turn the program's error into a success. */
-    bool usual = address != 0 && address % WORKSPACE_ALIGNMENT == 0 && size <= INT64_MAX;
-    return (struct scratch){usual ? SCRATCH_WORKSPACE : SCRATCH_UNKNOWN, address, size};
 }
 
 void handles_add(cublasHandle_t handle, const struct library *library, CUcontext context) {

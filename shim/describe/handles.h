@@ -7,6 +7,10 @@
 
 #include <cuda.h>
 
+enum {
+    WORKSPACE_ALIGNMENT = 256
+};
+
 enum scratch_kind {
     SCRATCH_NONE,
     SCRATCH_WORKSPACE,    /* the program's own buffer */
@@ -49,6 +53,14 @@ void handles_taint(cublasHandle_t handle);
 bool handles_rely_on_default_pool(const struct library *library, CUcontext context);
 
 /* A workspace as cublasSetWorkspace or cublasLtMatmul was given it. */
-struct scratch scratch_from_workspace(const void *workspace, size_t size);
+static inline struct scratch scratch_from_workspace(const void *workspace, size_t size) {
+    uintptr_t address = (uintptr_t)workspace;
+    if (size == 0) {
+        return (struct scratch){SCRATCH_NONE, address, 0};
+    }
+    /* Ours would be aligned, and might turn the program's error into a success. */
+    bool usual = address != 0 && address % WORKSPACE_ALIGNMENT == 0 && size <= INT64_MAX;
+    return (struct scratch){usual ? SCRATCH_WORKSPACE : SCRATCH_UNKNOWN, address, size};
+}
 
 #endif

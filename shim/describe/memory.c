@@ -364,7 +364,7 @@ __attribute__((noinline)) static bool covers_all(const struct memory_claim *clai
     return covered;
 }
 
-bool memory_allows(struct memory_claim claim, CUdevice device) {
+__attribute__((noinline)) bool memory_allows(struct memory_claim claim, CUdevice device) {
     return is_hinted(claim, device) || covers_all(&claim, 1, device, false);
 }
 
@@ -388,6 +388,11 @@ bool memory_allows_footprint(const struct footprint *footprint, enum memory_use 
         span++;
     }
     return span == end || allows_each_span(footprint, use, device);
+}
+
+bool memory_allows_workspace(uint64_t address, uint64_t size, CUdevice device) {
+    return is_hinted((struct memory_claim){address, address + size, USE_GEMM}, device) ||
+           memory_allows((struct memory_claim){address, address + size, USE_GEMM}, device);
 }
 
 bool memory_watch(const struct memory_claim *claims, uint32_t count, CUdevice device) {

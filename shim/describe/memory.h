@@ -84,6 +84,7 @@ struct extent memory_hull(void);
 bool memory_allows(struct memory_claim claim, CUdevice device);
 bool memory_allows_footprint(const struct footprint *footprint, enum memory_use use,
                              CUdevice device);
+bool memory_allows_workspace(uint64_t address, uint64_t size, CUdevice device);
 
 /* As memory_allows for each claim, and from now on changes to that memory move the epoch. */
 bool memory_watch(const struct memory_claim *claims, uint32_t count, CUdevice device);

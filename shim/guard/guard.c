@@ -2,6 +2,7 @@
 
 #include "shim/digest/role.h"
 #include "shim/hash.h"
+#include "shim/prefetch/stream.h"
 #include "shim/process/log.h"
 #include "shim/process/stats.h"
 #include "shim/real/driver.h"
@@ -13,6 +14,11 @@ enum {
     MOST_REST_DOUBLINGS = 4,
 };
 
+struct clock {
+    CUevent start, stop;
+    bool started, stopped;
+};
+
 struct running_trial {
     struct trial trial;
     uint32_t arms;
@@ -20,10 +26,7 @@ struct running_trial {
     bool clock_is_wanted; /* for the last of those */
     uint64_t first_launch;
     CUevent last_stop;
-    struct {
-        CUevent start, stop;
-        bool stopped;
-    } clock[TRIAL_MOST_RUNS];
+    struct clock clock[TRIAL_MOST_RUNS], host_clock[TRIAL_MOST_RUNS];
 };
 
 static const char *const arm_names[ARMS] = {"plain", "branches", "prefetches",
@@ -34,6 +37,8 @@ static void end_trial(struct guard *guard, bool context_is_gone) {
     for (uint32_t run = 0; running != NULL && !context_is_gone && run < running->begun; run++) {
         driver_destroy_event(running->clock[run].start);
         driver_destroy_event(running->clock[run].stop);
+        driver_destroy_event(running->host_clock[run].start);
+        driver_destroy_event(running->host_clock[run].stop);
     }
     free(running);
     guard->running = NULL;
@@ -73,17 +78,23 @@ uint32_t guard_adopt(struct guard *guard, struct kind_name name, CUdevice device
     return guard->is_scout ? possible : arm_bit(baseline) | arm_bit(best);
 }
 
+/* Zero if it is not known. */
+static float microseconds_on(const struct clock *clock) {
+    float milliseconds = 0;
+    bool known = clock->stopped &&
+                 INSIST(driver.cuEventElapsedTime(&milliseconds, clock->start, clock->stop));
+    return known ? 1000 * milliseconds : 0;
+}
+
 static void give_verdict(struct guard *guard) {
     struct running_trial *running = guard->running;
     struct trial *trial = &running->trial;
+    float host_microseconds[TRIAL_MOST_RUNS] = {0};
     for (uint32_t run = trial->warm_ups; run < trial->runs; run++) {
-        float milliseconds = 0;
-        if (running->clock[run].stopped &&
-            driver.cuEventElapsedTime(&milliseconds, running->clock[run].start,
-                                      running->clock[run].stop) == CUDA_SUCCESS) {
-            trial->microseconds[run] = 1000 * milliseconds;
-        }
+        trial->microseconds[run] = microseconds_on(&running->clock[run]);
+        host_microseconds[run] = microseconds_on(&running->host_clock[run]);
     }
+    trial_allow_for_host(trial, host_microseconds);
     struct finding fastest = {0};
     struct record_arm tried[RECORD_ARMS] = {0};
     for (uint32_t arm = 0; arm < ARMS; arm++) {
@@ -178,23 +189,31 @@ uint32_t guard_choose(struct guard *guard, uint32_t available) {
     return has_runs_left(guard) ? next_run(guard, launch) : best_known(guard, available);
 }
 
-static bool record_new(CUevent *event, CUstream stream) {
+/* With no stream, at the host's time. */
+static bool record_new(const struct guard *guard, CUevent *event, CUstream stream) {
     RELAX_CAPTURE_MODE();
-    return driver_provide_clock(event) && driver.cuEventRecord(*event, stream) == CUDA_SUCCESS;
+    return driver_provide_clock(event) &&
+           (stream != NULL ? driver.cuEventRecord(*event, stream) == CUDA_SUCCESS
+                           : record_on_idle_stream(guard->times_host_in, *event));
 }
 
 void guard_start_clock(struct guard *guard, CUstream stream) {
     struct running_trial *running = guard->running;
     if (running != NULL && running->clock_is_wanted) {
-        running->clock_is_wanted = record_new(&running->clock[running->begun - 1].start, stream);
+        struct clock *clock = &running->clock[running->begun - 1];
+        struct clock *host = &running->host_clock[running->begun - 1];
+        clock->started = record_new(guard, &clock->start, stream);
+        host->started = guard->times_host_in != NULL && record_new(guard, &host->start, NULL);
     }
 }
 
 void guard_stop_clock(struct guard *guard, CUstream stream) {
     struct running_trial *running = guard->running;
     if (running != NULL && running->clock_is_wanted) {
-        __typeof__(running->clock[0]) *clock = &running->clock[running->begun - 1];
-        clock->stopped = record_new(&clock->stop, stream);
+        struct clock *clock = &running->clock[running->begun - 1];
+        struct clock *host = &running->host_clock[running->begun - 1];
+        host->stopped = host->started && record_new(guard, &host->stop, NULL);
+        clock->stopped = clock->started && record_new(guard, &clock->stop, stream);
         running->last_stop = clock->stopped ? clock->stop : running->last_stop;
     }
 }

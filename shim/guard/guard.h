@@ -16,9 +16,12 @@ enum feature {
     ALL_FEATURES = 3,
 };
 
+struct pool;
+
 struct guard {
     struct kind *kind; /* NULL if rules have asked for all that the graph can have */
     struct kind_name name;
+    const struct pool *times_host_in; /* its owner sets it, if the host issues each call */
     bool is_scout;
     uint32_t baseline; /* the features that rules have asked for */
     struct running_trial *running;

@@ -1,4 +1,4 @@
-/* The start of CUDA, the end of a primary context, and waits for a whole context. */
+/* The start of CUDA, the start and end of a primary context, and waits for a whole context. */
 #include "shim/intercept/visit.h"
 #include "shim/lifecycle.h"
 #include "shim/pool/barrier.h"
@@ -30,6 +30,22 @@ CUresult wrap_cuCtxSynchronize_v2(CUcontext context) {
     CUresult status = REAL(cuCtxSynchronize_v2)(context);
     if (status == CUDA_SUCCESS && (context == NULL || context == driver_current_context())) {
         safe_point_after_synchronize();
+    }
+    return status;
+}
+
+/* The retain that starts a context loads the driver's own modules, and no work can be waiting yet.
+ * Some programs load theirs only inside their first capture. */
+DECLARE_WRAPPER(cuDevicePrimaryCtxRetain);
+CUresult wrap_cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
+    VISIT();
+    bool starts = lifecycle_primary_context(device) == NULL;
+    CUresult status = REAL(cuDevicePrimaryCtxRetain)(context, device);
+    if (status == CUDA_SUCCESS && starts && driver_ready()) {
+        ENTER_CONTEXT(scope, *context);
+        if (scope.entered) {
+            safe_point_after_module_load();
+        }
     }
     return status;
 }

@@ -49,7 +49,7 @@ void backlog_sample(struct backlog *backlog, struct pool *pool, CUstream home) {
     __typeof__(backlog->samples[0]) *sample = &backlog->samples[backlog->count++];
     sample->is_recorded =
         home != NULL && pool_current() == pool && driver_provide_clock(&sample->idle) &&
-        driver_provide_clock(&sample->home) && prefetch_stream_record(pool, home, sample->idle) &&
+        driver_provide_clock(&sample->home) && record_on_idle_stream(pool, sample->idle) &&
         driver.cuEventRecord(sample->home, home) == CUDA_SUCCESS;
 }
 

@@ -37,6 +37,7 @@ static void hand_to_guard(struct loop *loop) {
     sketch_note_state(loop->plan.name, "");
     guard_adopt(&loop->guard, loop->plan.name, loop->plan.pool->device, loop->plan.features,
                 loop->plan.forced);
+    loop->guard.times_host_in = loop->plan.pool;
 }
 
 /* False if the loop now begins at another GEMM. */

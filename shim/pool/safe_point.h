@@ -19,7 +19,8 @@ void safe_point_after_create(const struct library *library);
 /* The program has waited for the current context. */
 void safe_point_after_synchronize(void);
 
-/* The program has loaded a module. One that never calls cuBLAS may have no other safe point. */
+/* The program has loaded a module or started a context. One that never calls cuBLAS may have no
+ * other safe point. */
 void safe_point_after_module_load(void);
 
 struct pool;

@@ -10,6 +10,9 @@ enum {
     MOST_PREFETCH_STREAMS = 64, /* on all devices */
 };
 
+/* The home of the one prefetch stream in each pool that gets no work. */
+#define NO_HOME ((CUstream)UINTPTR_MAX)
+
 /* It serves one home at a time, so that no prefetch is stuck behind another home's work. */
 struct prefetch_stream {
     pthread_mutex_t lock;
@@ -32,7 +35,7 @@ static bool is_free_for(const struct prefetch_stream *side, const struct pool *p
                         CUstream home) {
     (void)home;
     return side->pool == NULL ||
-           (side->pool == pool &&
+           (side->pool == pool && side->home.stream != NO_HOME &&
             (side->named.end == 0 || driver.cuEventQuery(side->done) == CUDA_SUCCESS));
 }
 
@@ -182,8 +185,8 @@ uint64_t prefetch_beside(struct pool *pool, const struct prefetch_request *reque
     return (uint64_t)(batch.loaded_bytes + batch.migrated_bytes);
 }
 
-bool prefetch_stream_record(struct pool *pool, CUstream home, CUevent event) {
-    struct prefetch_stream *side = lock_stream(pool, home);
+bool record_on_idle_stream(const struct pool *pool, CUevent event) {
+    struct prefetch_stream *side = lock_stream(pool, NO_HOME);
     if (side == NULL) {
         return false;
     }

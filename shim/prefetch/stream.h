@@ -22,8 +22,8 @@ struct prefetch_request {
  * current. Counts what it did, and returns the bytes. */
 uint64_t prefetch_beside(struct pool *pool, const struct prefetch_request *request);
 
-/* Records the event on the home's prefetch stream, which is idle as a rule. */
-bool prefetch_stream_record(struct pool *pool, CUstream home, CUevent event);
+/* Records the event on a stream that never has work, and so at the time of this call. */
+bool record_on_idle_stream(const struct pool *pool, CUevent event);
 
 /* Before a range goes away: `waiter`, or with NULL the host, waits for prefetches of it. */
 void prefetch_streams_wait(struct extent range, CUstream waiter);

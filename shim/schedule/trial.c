@@ -52,6 +52,19 @@ void trial_plan(struct trial *trial, uint32_t baseline, uint32_t rivals, uint64_
     }
 }
 
+void trial_allow_for_host(struct trial *trial, const float host_microseconds[TRIAL_MOST_RUNS]) {
+    float least[ARMS] = {0};
+    for (uint32_t run = trial->warm_ups; run < trial->runs; run++) {
+        float *own = &least[trial->arm[run]];
+        float time = host_microseconds[run];
+        *own = time > 0 && (*own == 0 || time < *own) ? time : *own;
+    }
+    for (uint32_t run = trial->warm_ups; run < trial->runs; run++) {
+        float *time = &trial->microseconds[run];
+        *time = *time > 0 && *time < least[trial->arm[run]] ? least[trial->arm[run]] : *time;
+    }
+}
+
 static int compare_floats(const void *a, const void *b) {
     float left = *(const float *)a;
     float right = *(const float *)b;

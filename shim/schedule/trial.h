@@ -30,6 +30,10 @@ struct trial {
 /* `rivals` has at least one arm, and not the baseline. */
 void trial_plan(struct trial *trial, uint32_t baseline, uint32_t rivals, uint64_t seed);
 
+/* Work that is queued up hides the host's time, but only until it runs out. So no run of an arm
+ * counts as shorter than the least that the host took to issue one. Zeros are not known. */
+void trial_allow_for_host(struct trial *trial, const float host_microseconds[TRIAL_MOST_RUNS]);
+
 struct finding {
     float baseline_microseconds, microseconds; /* medians; zero if the arm was not tried */
     float gain; /* the share of the time that it saves; zero unless that is clear */

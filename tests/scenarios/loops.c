@@ -147,3 +147,16 @@ void managed_loop(void) {
     CHECK(cudaFree(layers[0].weights));
     print_results("managed", &rig);
 }
+
+/* The host never waits, and so is far ahead when the trial begins. The seed is the number of steps.
+ */
+void eager_experts(void) {
+    struct rig rig = rig_on(new_stream(cudaStreamNonBlocking));
+    for (uint64_t step = 0; step < program_seed; step++) {
+        shrink_twice(&rig);
+        for (size_t i = 0; i < 16; i++) {
+            mix(&rig, i, rig.input, result(&rig, i));
+        }
+    }
+    print_results("experts", &rig);
+}

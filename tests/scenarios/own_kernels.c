@@ -128,6 +128,17 @@ void own_kernels(void) {
     close_and_run(stream);
 }
 
+/* The runtime loads each kernel at its first launch, which for llama.cpp is inside a capture. */
+void own_kernels_loaded_late(void) {
+    cudaStream_t stream = new_stream(cudaStreamNonBlocking);
+    working = made_on_device(2048);
+    float *weights = uploaded(576);
+    CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed));
+    CHECK(DRIVER(cuModuleLoadData)(&module, ptx));
+    after_gap(stream, "add", weights);
+    close_and_run(stream);
+}
+
 /* vLLM's kernel says what it is. llama.cpp's has a layer of blocks for each expert. */
 void own_experts(void) {
     cudaStream_t stream = begin();

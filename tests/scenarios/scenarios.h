@@ -60,6 +60,7 @@ enum {
     X(eager_loop_pooled)                                                                           \
     X(eager_loop_reset)                                                                            \
     X(own_kernels)                                                                                 \
+    X(own_kernels_loaded_late)                                                                     \
     X(own_experts)                                                                                 \
     X(own_tensor_maps)                                                                             \
     X(own_nodes)                                                                                   \
@@ -121,6 +122,7 @@ enum {
     X(step_by_step)                                                                                \
     X(long_decode)                                                                                 \
     X(eager_decode)                                                                                \
+    X(eager_experts)                                                                               \
     X(eager_requests)                                                                              \
     X(growing_context)                                                                             \
     X(two_ranks)                                                                                   \

@@ -59,6 +59,13 @@ def test_after_a_loss_the_loop_runs_plain(tmp_path):
     assert calls_of_last_steps(tmp_path, 110, **dear_joins) == 0
 
 
+def test_a_gain_is_no_larger_than_the_host_allows():
+    env = {"SIDESTREAM_SIM_KERNEL_NS": "4000"}
+    stats = run_both("eager_experts", 100, policy=None, env=env).stats
+    assert stats["guard_plain_ns"] == pytest.approx(18 * 4000, abs=200)
+    assert stats["guard_changed_ns"] == pytest.approx(18 * 1500, abs=200)
+
+
 def test_a_loop_and_its_verdict_outlast_what_comes_between():
     stats = run_both("eager_requests", 6, policy=None, env=GPU_BOUND).stats
     assert (stats["eager_loops"], stats["guard_trials"], stats["guard_wins"]) == (1, 1, 1)

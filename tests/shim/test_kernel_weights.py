@@ -21,6 +21,7 @@ def test_weights_are_found_and_tables_caches_and_activations_are_not(tmp_path):
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
+        ("own_kernels_loaded_late", [[576]]),
         ("own_experts", [[256], [320]]),
         ("own_tensor_maps", [[384]]),
         ("own_nodes", [[448]]),

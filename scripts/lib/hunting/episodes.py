@@ -131,6 +131,20 @@ class Episodes:
         self.follow(["gemm"] * 280, self.stream())
         self.shop.long_run = False
 
+    def loop(self) -> None:
+        """The same calls again and again, until the shim has learned them and acts."""
+        program, stream = self.builder.model.program, self.stream()
+        self.follow(["gemm"], stream)
+        start = len(program)
+        for _ in range(self.dice.between(1, 3)):
+            self.follow(["scal", "scal", *self.recipe(1, 4)], stream)
+        body = [
+            each for each in program[start:] if each.fields.get("thread", 0) == self.builder.thread
+        ]
+        for _ in range(self.dice.between(6, 16)):
+            for kind, fields in body:
+                self.builder.add(kind, **fields)
+
     def hand_over(self) -> None:
         """One stream's results go to another, while the first carries on."""
         first, second, event = self.stream(), self.stream(), self.builder.event()

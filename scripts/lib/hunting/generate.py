@@ -17,7 +17,7 @@ Episode = Callable[[], None]
 
 def choose_episodes(eager: Episodes) -> dict[Episode, float]:
     graphs = GraphEpisodes(eager)
-    return {eager.run: 2, eager.long_run: 0.03} | eager.dice.skew(
+    return {eager.run: 2, eager.long_run: 0.03, eager.loop: 0.3} | eager.dice.skew(
         {
             eager.hand_over: 1.5,
             eager.interleave: 1.5,

@@ -5,7 +5,12 @@ from __future__ import annotations
 from hunting.dice import Dice
 from hunting.program import Op, Program, op
 
-SECTIONS = {"lanes": "pool", "workspace_budget": "pool", "max_bytes": "prefetch"}
+SECTIONS = {
+    "lanes": "pool",
+    "workspace_budget": "pool",
+    "max_bytes": "prefetch",
+    "part": "prefetch",
+}
 
 
 def random_rule(dice: Dice) -> Op:
@@ -22,17 +27,25 @@ def random_rule(dice: Dice) -> Op:
         **{key: value for key, value in tests.items() if key in chosen},
         action=dice.pick(("inline", "inline", "auto", "reroute")),
         prefetch=dice.pick(("on", "off", "auto")),
+        lane=dice.pick((None, None, None, "home", "1", "shared")),
+        priority=dice.pick((None, None, "high")),
     )
 
 
 def random_settings(dice: Dice) -> Program:
     lines = [
-        op("simulator", seed=dice.between(1, 1 << 30), allocation_nodes=dice.chance(0.05)),
+        op(
+            "simulator",
+            seed=dice.between(1, 1 << 30),
+            allocation_nodes=dice.chance(0.05),
+            kernel_ns=dice.pick((None, 30000)),
+        ),
         op(
             "policy",
             lanes=dice.pick((None, 1, 2, 2, 3, 3, 4, 4, 8)),
             workspace_budget=dice.pick((None, None, None, "2GiB", "64MiB", "20MiB", "3MiB")),
             max_bytes=dice.pick((None, None, 16, 100, 4096)),
+            part=dice.pick((None, "slices")),
         ),
     ]
     lines += [random_rule(dice) for _ in range(dice.pick((0, 0, 0, 1, 2)))]

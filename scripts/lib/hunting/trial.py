@@ -93,6 +93,7 @@ class Bench:
         settings = {
             "SIDESTREAM_SIM_SEED": str(chosen.get("seed", 1) + schedule),
             "SIDESTREAM_SIM_CUBLAS_ALLOCATION_NODES": str(chosen.get("allocation_nodes", 0)),
+            "SIDESTREAM_SIM_KERNEL_NS": str(chosen.get("kernel_ns", "")),
             "SIDESTREAM_SIM_TRACE": "trace" if needs_trace(program) else "",
         }
         return server.run(text, policy_text(program), settings)
