@@ -7,7 +7,7 @@
 #include "shim/process/process.h"
 #include "shim/real/early.h"
 
-static _Atomic uint64_t audited_state;
+_Atomic uint64_t imports_audited_state;
 static _Atomic uint64_t audited_loads;
 
 static bool is_unwrappable(const char *name, bool weak) {
@@ -35,7 +35,7 @@ static void audit_new_objects(void) {
     }
 }
 
-__attribute__((noinline)) static void audit(void) {
+void imports_audit_now(void) {
     loads_settle();
     uint64_t state = loads_state;
     if (bypass_noted() == NULL) {
@@ -47,13 +47,7 @@ __attribute__((noinline)) static void audit(void) {
         process_disable(bypass->cause, bypass->name);
         homes_join_all();
     } else if (can_tell && loads_are_settled(state)) {
-        audited_state = state;
-    }
-}
-
-void imports_audit(void) {
-    if (loads_state != audited_state) {
-        audit();
+        imports_audited_state = state;
     }
 }
 

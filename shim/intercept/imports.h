@@ -4,8 +4,17 @@
 #ifndef SIDESTREAM_INTERCEPT_IMPORTS_H
 #define SIDESTREAM_INTERCEPT_IMPORTS_H
 
+#include "shim/intercept/loads.h"
+
+extern _Atomic uint64_t imports_audited_state;
+void imports_audit_now(void);
+
 /* Two loads and a comparison, unless an object may have been loaded since the last audit. */
-void imports_audit(void);
+static inline void imports_audit(void) {
+    if (loads_state != imports_audited_state) {
+        imports_audit_now();
+    }
+}
 
 /* For use outside a visit. They do nothing, and call nothing, while no lane is pending. */
 void imports_audit_if_pending(void);

@@ -143,8 +143,10 @@ def test_each_driver_form_starts_at_the_version_that_nvidia_gives():
 def test_the_shim_exports_the_table_and_the_loader_doors_and_needs_only_libc(machine):
     symbols = exports(machine.shim)
     intercepted = {name for name, entry in TABLE.items() if entry.treatment != "harmless"}
-    assert {s.split("@")[0] for s in symbols} == intercepted | LOADER_DOORS
-    assert all(symbol.startswith("dl") for symbol in symbols if "@@" in symbol)
+    assert {s.split("@")[0] for s in symbols} == intercepted | LOADER_DOORS | {"sidestream_hints"}
+    assert all(
+        symbol.startswith(("dl", "sidestream_hints@")) for symbol in symbols if "@@" in symbol
+    )
     dynamic = subprocess.check_output(["readelf", "-d", machine.shim], text=True)
     for needed in re.findall(r"NEEDED.*\[(.*)\]", dynamic):
         assert re.match(r"libc\.|libdl\.|libpthread\.|ld-linux", needed)
