@@ -97,6 +97,10 @@ describe_and_route(const struct gemm_call *call, struct gemm *gemm, shape_id sha
         return run_inline(call, shape, reason);
     }
     count(shape, STAT_GEMMS_REROUTED);
+    /* The next barrier would do the same, but only if it is a call that the shim can see. */
+    if (verdict->action == POLICY_ACTION_AUTO && learner_run_ends()) {
+        homes_join(gemm->stream);
+    }
     return status;
 }
 

@@ -39,6 +39,11 @@ static inline enum stat_counter learner_before(const struct gemm_call *call,
     return why_inline != STAT_NONE ? why_inline : view->why_inline;
 }
 
+/* Between those two, for a GEMM that is worth rerouting. */
+static inline bool learner_run_ends(void) {
+    return learner_view.next[-1].ends_run;
+}
+
 static inline void learner_after(const struct gemm_call *call) {
     if (learner_view.has_chores) {
         learner_do_chores_after(call);

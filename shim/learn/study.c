@@ -139,7 +139,7 @@ static void turn(struct study *study) {
 }
 
 /* A run in which each GEMM depends on the last gains nothing. */
-static void find_runs(struct study *study, struct loop_plan *plan) {
+static void find_runs(struct study *study, struct loop_step *steps, struct loop_plan *plan) {
     for (uint32_t first = 0, end = 1; first < study->length; first = end++) {
         bool has_branch = false;
         while (study->steps[first].why_inline == STAT_NONE && end < study->length &&
@@ -147,6 +147,7 @@ static void find_runs(struct study *study, struct loop_plan *plan) {
             has_branch |= !study->steps[end++].follows_on;
         }
         has_branch &= process_policy()->lanes > 1;
+        steps[end - 1].ends_run = true;
         plan->features |= has_branch ? FEATURE_BRANCHES : 0;
         for (uint32_t i = first; i < end; i++) {
             struct studied *step = &study->steps[i];
@@ -244,7 +245,7 @@ static bool plan_changes(struct study *study, struct loop_step *steps, struct lo
         weight->wanted = extents_find(&study->written, extent) == NULL ? weight->wanted : 0;
         is_forced |= weight->is_forced;
     }
-    find_runs(study, plan);
+    find_runs(study, steps, plan);
     bool planned = plan_migrations(study, steps, plan) &&
                    (study->pool->prefetch_kernel == NULL || plan_prefetches(study, steps, plan));
     plan->forced = is_forced ? plan->features & FEATURE_PREFETCHES : 0;

@@ -20,6 +20,7 @@ struct range_run {
 struct loop_step {
     uint64_t token;
     enum stat_counter why_inline; /* STAT_NONE in a run of independent GEMMs */
+    bool ends_run;
     struct range_run migrations_before, prefetches_after;
 };
 

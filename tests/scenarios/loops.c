@@ -157,6 +157,8 @@ void eager_experts(void) {
         for (size_t i = 0; i < 16; i++) {
             mix(&rig, i, rig.input, result(&rig, i));
         }
+        /* No barrier, as a library's private call would be none. */
+        CHECK(DRIVER(cuDriverGetVersion)(&(int){0}));
     }
     print_results("experts", &rig);
 }

@@ -66,6 +66,14 @@ def test_a_gain_is_no_larger_than_the_host_allows():
     assert stats["guard_changed_ns"] == pytest.approx(18 * 1500, abs=200)
 
 
+def test_a_run_is_joined_at_its_end_without_waiting_for_a_barrier(tmp_path):
+    env = {"SIDESTREAM_SIM_KERNEL_NS": "4000", "SIDESTREAM_SIM_CALLS": str(tmp_path / "calls")}
+    run_shimmed("eager_experts", 100, policy=None, env=env)
+    before_last = (tmp_path / "calls").read_text().rpartition("cuDriverGetVersion")[0].split()
+    since_last_mark = before_last[-before_last[::-1].index("cuEventRecord") :]
+    assert since_last_mark.count("cuStreamWaitEvent") == 16
+
+
 def test_a_loop_and_its_verdict_outlast_what_comes_between():
     stats = run_both("eager_requests", 6, policy=None, env=GPU_BOUND).stats
     assert (stats["eager_loops"], stats["guard_trials"], stats["guard_wins"]) == (1, 1, 1)
