@@ -160,9 +160,7 @@ void twin_release(struct twin *twin) {
         driver.cuGraphExecDestroy(twin->exec);
         twin->exec = NULL;
     }
-    pthread_mutex_lock(&twin->pool->lock);
-    twin->pool->spent -= twin->cost;
-    pthread_mutex_unlock(&twin->pool->lock);
+    pool_refund(twin->pool, twin->cost);
     twin->cost = 0;
 }
 

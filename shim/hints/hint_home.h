@@ -19,7 +19,7 @@ enum {
 };
 
 /* When it is full, the last extent grows to cover the rest. */
-struct extent_set {
+struct few_extents {
     uint32_t count;
     struct extent extent[MOST_EXTENTS];
 };
@@ -53,7 +53,7 @@ struct hint_lane {
     uintptr_t forker;      /* the thread, whose join alone says that it has no more work to give */
     bool has_named_writes; /* since its latest fork */
     bool has_unnamed_writes; /* from an earlier fork that is not yet joined */
-    struct extent_set writes, holds;
+    struct few_extents writes, holds;
     ARRAY(struct loan) loans;
     struct hint_lane *next;
     UT_hash_handle hh;

@@ -8,7 +8,7 @@ static const struct extent everything = {0, UINT64_MAX};
 /* So that a free looks at no home unless it has to. */
 static _Atomic uint32_t lanes_holding;
 
-static void add(struct extent_set *set, struct extent range) {
+static void add(struct few_extents *set, struct extent range) {
     if (set->count < MOST_EXTENTS) {
         set->extent[set->count++] = range;
         return;
@@ -16,7 +16,7 @@ static void add(struct extent_set *set, struct extent range) {
     set->extent[MOST_EXTENTS - 1] = extents_hull(set->extent[MOST_EXTENTS - 1], range);
 }
 
-static bool meets(const struct extent_set *set, struct extent range) {
+static bool meets(const struct few_extents *set, struct extent range) {
     for (uint32_t i = 0; i < set->count; i++) {
         if (extents_meet(set->extent[i], range)) {
             return true;

@@ -31,7 +31,10 @@ static cublasStatus_t enter(gemm_issue *issue, const struct blas_arguments *argu
                             const void *caller) {
     VISIT();
     blas_note_algorithm(arguments);
-    struct blas_call call = {{measure, find_stream, describe, issue, arguments->a.address, arguments->b.address}, visit.binding, arguments};
+    struct blas_call call = {
+        {measure, find_stream, describe, issue, arguments->a.address, arguments->b.address},
+        visit.binding,
+        arguments};
     return enter_gemm(&call.call, caller);
 }
 

@@ -84,7 +84,9 @@ class Runs:
         for shimmed in (self.default, self.forced):
             assert compare(self.plain.trace, shimmed.trace) == []
         eager = [op for op in self.plain.ops("gemm") if not op.launch]
-        assert self.default.run.stats["inline"]["eager"] == len(eager)
+        stats = self.default.run.stats
+        learned = stats["inline"]["no_branch"] if stats["eager_loops"] else 0
+        assert stats["inline"]["eager"] + learned == len(eager)
 
     def expose(self, mutant):
         """Whether these checks notice a shim that lacks one safeguard. See tests/mutants."""

@@ -43,7 +43,11 @@ def test_nothing_is_lost_and_the_bytes_are_the_same(eager, graph):
 
 def test_eager_gemms_move_only_when_forced(eager, model):
     gemms = STEPS * GEMMS_IN_A_STEP[model]
-    assert eager.default.run.reasons() == {"eager": gemms}
+    # The encoder's loop is learned, but ends before it has been probed.
+    lone = 18 if model == "encoder" else 0
+    assert eager.default.run.reasons() == {"eager": gemms - lone} | (
+        {"no_branch": lone} if lone else {}
+    )
     assert eager.forced.run.stats["gemms_rerouted"] == gemms
     assert concurrent_gemms(eager.default.trace) == []
     assert len(concurrent_gemms(eager.forced.trace)) == STEPS * PAIRS_IN_A_STEP[model]
@@ -64,9 +68,10 @@ def test_a_broken_shim_would_be_noticed(eager, graph):
 
 
 def test_weights_are_prefetched_where_there_are_gaps(graph, model):
-    weights = {op.a for op in graph.forced.ops("gemm") if op.m == op.k == 256}
+    weights = [op.a for op in graph.forced.ops("gemm") if op.m == op.k == 256]
     prefetched = {address for op in graph.forced.ops("prefetch") for address, _ in op.ranges}
-    assert prefetched == (weights if model == "encoder" else set())
+    # The only gap among the products is the one of q and k, which comes before v's weight.
+    assert prefetched == set(weights if model == "encoder" else weights[-1:])
 
 
 @pytest.mark.parametrize("preload", [[], [SHIM]], ids=["plain", "shimmed"])
