@@ -87,7 +87,7 @@ static enum finding find(const struct comparison *comparison, const struct run *
     if (json_array_size(second->processes) == 0) {
         return hashes->in_first > 0 ? FOUND_NO_RECORDS : FOUND_SAME_WITHOUT_CUDA;
     }
-    if (integer_at(activity, "gemms_rerouted") == 0 && integer_at(activity, "prefetches") == 0) {
+    if (!has_acted(activity)) {
         return FOUND_NO_CHANGE;
     }
     /* A GEMM that can be rerouted can be described, and so should have been hashed. */

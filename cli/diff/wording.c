@@ -175,6 +175,13 @@ static void print_activity(const json_t *totals) {
            integer_at(totals, "lanes_used"), integer_at(totals, "joins"));
     printf("  prefetches: %" PRId64 ", of %" PRId64 " bytes in all\n",
            integer_at(totals, "prefetches"), integer_at(totals, "prefetch_bytes"));
+    if (integer_at(totals, "migrations") != 0) {
+        printf("  migrations: %" PRId64 ", of %" PRId64 " bytes in all\n",
+               integer_at(totals, "migrations"), integer_at(totals, "migrated_bytes"));
+    }
+    if (integer_at(totals, "hint_forks") != 0) {
+        printf("  hints:      %" PRId64 " forks\n", integer_at(totals, "hint_forks"));
+    }
     printf("  twins:      %" PRId64 " built, %" PRId64 " replays\n", integer_at(totals, "twins"),
            integer_at(totals, "twin_replays"));
     print_reasons("  GEMMs left inline: ", field(totals, "inline"));

@@ -190,11 +190,6 @@ static void check_guard(json_t *findings, const json_t *totals) {
     }
 }
 
-static bool has_acted(const json_t *totals) {
-    return integer_at(totals, "gemms_rerouted") > 0 || integer_at(totals, "prefetches") > 0 ||
-           integer_at(totals, "migrations") > 0 || integer_at(totals, "hint_forks") > 0;
-}
-
 void check_visit(json_t *findings, const struct visit *visit) {
     const json_t *report = visit->report;
     const json_t *totals = field(report, "totals");

@@ -158,6 +158,10 @@ static void find_runs(struct study *study, struct loop_step *steps, struct loop_
     }
 }
 
+static uint32_t step_before(const struct study *study, uint32_t step) {
+    return (step != 0 ? step : study->length) - 1;
+}
+
 static bool add_range(struct loop_plan *plan, struct range_run *run, struct prefetch_range range) {
     run->first = run->count++ == 0 ? plan->ranges.count : run->first;
     plan->features |= FEATURE_PREFETCHES;
@@ -219,13 +223,12 @@ static bool plan_prefetches(const struct study *study, struct loop_step *steps,
     struct fetch_limits limits = worth_fetch_limits(&study->pool->facts);
     struct readers readers = {0};
     struct fetches fetches = {0};
-    uint32_t *firsts = calloc(study->length, sizeof *firsts);
+    uint32_t *firsts = calloc(study->length + 1, sizeof *firsts);
     bool planned = firsts != NULL && list_readers(study, limits.capacity, &readers, firsts) &&
                    fetches_plan(&readers, &limits, &fetches);
     for (uint32_t i = 0; planned && i < fetches.launches.count; i++) {
         const struct fetch *fetch = &fetches.launches.items[i];
-        struct loop_step *before =
-            &steps[(firsts[fetch->reader] + study->length - 1) % study->length];
+        struct loop_step *before = &steps[step_before(study, firsts[fetch->reader])];
         for (uint32_t j = 0; planned && j < fetch->range_count; j++) {
             planned = add_range(plan, &before->prefetches_after,
                                 fetches.ranges.items[fetch->first_range + j].range);
@@ -254,11 +257,11 @@ static bool plan_changes(struct study *study, struct loop_step *steps, struct lo
 
 static struct sketch *sketch_loop(const struct study *study, const struct loop_step *steps,
                                   const struct loop_plan *plan) {
-    struct step *drawn = calloc((size_t)3 * study->length, sizeof *drawn);
+    struct step *drawn = calloc((size_t)3 * study->length + 1, sizeof *drawn);
     uint32_t count = 0;
     for (uint32_t i = 0; drawn != NULL && i < study->length; i++) {
         const struct studied *step = &study->steps[i];
-        struct range_run run = steps[(i + study->length - 1) % study->length].prefetches_after;
+        struct range_run run = steps[step_before(study, i)].prefetches_after;
         drawn[count] = (struct step){.kind = STEP_PREFETCH};
         for (uint32_t j = 0; j < run.count; j++) {
             drawn[count].amount += prefetch_range_bytes(&plan->ranges.items[run.first + j]);

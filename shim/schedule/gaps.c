@@ -19,7 +19,7 @@ struct prefetcher {
     enum operand *operands;    /* for each note */
     struct node_state *states; /* for each node */
     struct readers readers;
-    ARRAY(uint32_t) gap_heads; /* for each reader */
+    uint32_t *gap_heads; /* for each reader */
 };
 
 static const struct note *note_at(const struct prefetcher *prefetcher, uint32_t node) {
@@ -79,7 +79,8 @@ static bool add_reader(struct prefetcher *prefetcher, uint32_t head) {
         reader.gap_kernels += input->nodes[node].role == NODE_COLLECTIVE ? COLLECTIVE_KERNELS : 1;
         prefetcher->states[node].is_taken = true;
     }
-    return ARRAY_PUSH(&prefetcher->gap_heads, head) && readers_add(&prefetcher->readers, reader);
+    prefetcher->gap_heads[prefetcher->readers.line.count] = head;
+    return readers_add(&prefetcher->readers, reader);
 }
 
 static bool add_gemm_weight(struct prefetcher *prefetcher, uint32_t index) {
@@ -151,7 +152,7 @@ static bool hang_beside_gaps(const struct prefetcher *prefetcher) {
     struct plan *plan = prefetcher->planner->plan;
     bool hung = true;
     for (uint32_t i = 0; hung && i < plan->fetches.launches.count; i++) {
-        uint32_t head = prefetcher->gap_heads.items[plan->fetches.launches.items[i].reader];
+        uint32_t head = prefetcher->gap_heads[plan->fetches.launches.items[i].reader];
         prefetcher->states[head].starts = i + 1;
         hung = ARRAY_PUSH(&plan->prefetch_places, head);
     }
@@ -175,13 +176,15 @@ bool plan_prefetches(struct planner *planner) {
         .planner = planner,
         .operands = calloc((size_t)input->note_count + 1, sizeof *prefetcher.operands),
         .states = calloc((size_t)planner->topology->node_count + 1, sizeof *prefetcher.states),
+        .gap_heads = calloc((size_t)planner->topology->node_count + 1, sizeof(uint32_t)),
     };
     bool planned = prefetcher.operands != NULL && prefetcher.states != NULL &&
+                   prefetcher.gap_heads != NULL &&
                    weights_choose(input->notes, input->note_count, prefetcher.operands) &&
                    find_readers(&prefetcher) &&
                    fetches_plan(&prefetcher.readers, &input->limits, &planner->plan->fetches) &&
                    hang_beside_gaps(&prefetcher);
-    ARRAY_FREE(&prefetcher.gap_heads);
+    free(prefetcher.gap_heads);
     readers_free(&prefetcher.readers);
     free(prefetcher.states);
     free(prefetcher.operands);

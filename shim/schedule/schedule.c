@@ -93,7 +93,7 @@ uint32_t schedule_pick(const struct schedule *schedule, const struct frontier *c
                                               0x40,   0x80,   0x100,  0x200, 0x400, 0x800,
                                               0x1000, 0x2000, 0x4000, 0x8000};
     int16_t least = INT16_MAX;
-    for (int16_t lane = 0; lane < LANE_COUNT; lane++) {
+    for (int32_t lane = 0; lane < LANE_COUNT; lane++) {
         int16_t unusable = (int16_t)(((uint16_t)usable & bits[lane]) == 0 ? INT16_MAX : 0);
         int16_t load = (int16_t)((schedule->gemms[lane] * LANE_COUNT + lane) | unusable);
         least = (int16_t)MIN(least, load);

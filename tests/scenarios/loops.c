@@ -65,7 +65,8 @@ void eager_loop_changes(void) {
     for (uint64_t step = 0; step < (uint64_t)3 * STEPS; step++) {
         shrink_twice(&rig);
         for (size_t i = 1; i < 4; i++) {
-            mix(&rig, i, step < 2 * STEPS ? rig.input : result(&rig, i - 1), result(&rig, i));
+            mix(&rig, i, step < (uint64_t)2 * STEPS ? rig.input : result(&rig, i - 1),
+                result(&rig, i));
         }
     }
     print_results("changed", &rig);

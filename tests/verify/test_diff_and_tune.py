@@ -158,6 +158,23 @@ def test_hashing_upsets_no_scenario(name):
     assert report["compared"]["hashes"]["unpaired"] == 0
 
 
+@pytest.mark.parametrize(
+    ("command", "counter"),
+    [
+        ([SCENARIOS, "managed_loop"], "migrations"),
+        ([SCENARIOS.parent / "hints/hinted", "shared_expert-eager"], "hint_forks"),
+    ],
+)
+def test_a_migration_or_a_hinted_fork_alone_is_a_change(command, counter):
+    _, report = diff(
+        *command,
+        flags=["--ignore", "^#"],
+        policy="[prefetch]\nmax_bytes = 0\n[rule]\naction = inline\n",
+    )
+    assert report["shim"]["gemms_rerouted"] == report["shim"]["prefetches"] == 0
+    assert (report["verdict"], report["shim"][counter] > 0) == ("same", True)
+
+
 def test_the_guard_is_bypassed():
     _, report = diff(
         *DECODER, "--steps", "100", policy=None, env={"SIDESTREAM_SIM_JOIN_NS": "50000"}
