@@ -45,6 +45,7 @@ CALLS = [
     Call("a graph launch, twin", "twin_replays", 8, REROUTE + "prefetch = on\n"),
     Call("a handle's stream and workspace", "handle_setups", 8),
     Call("a GEMM inline, no policy", "gemms", 4, most_instructions=600),
+    Call("  in no loop", "gemms_in_no_loop", 4, most_instructions=600),
     Call("a GEMM inline, by a rule", "gemms", 4, OTHER_SHAPES, 600),
     Call("an Lt GEMM inline, by a rule", "matmuls", 4, OTHER_SHAPES, 600),
     Call("a GEMM rerouted, runs of 4", "gemms", 4, REROUTE, 2500),

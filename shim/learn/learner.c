@@ -12,6 +12,7 @@ struct learner {
     struct loop *current;
     struct loop *loops[MOST_LOOPS]; /* the one that was entered last comes first */
     pthread_mutex_t lock;
+    bool has_had_loops;
     bool has_thread;
     struct learner *next;
     struct sequence sequence;
@@ -82,13 +83,14 @@ static uint32_t find_loop(const struct learner *learner, uint64_t first_token) {
 }
 
 /* It replaces a loop that begins as it does, since that one has stopped coming true. */
-static void add_loop(struct learner *learner, uint32_t length) {
+__attribute__((noinline)) static void add_loop(struct learner *learner, uint32_t length) {
     struct loop *loop = loop_new(learner->sequence.tokens, length);
     if (loop == NULL) {
         return;
     }
     uint32_t index = find_loop(learner, loop->steps[0].token);
     index -= index == MOST_LOOPS;
+    learner->has_had_loops = true;
     pthread_mutex_lock(&learner->lock);
     loop_free(learner->loops[index]);
     move_to_front(learner, index, loop);
@@ -113,6 +115,13 @@ static bool enter(struct learner *learner, uint32_t index, bool continues,
     }
     pthread_mutex_unlock(&learner->lock);
     return entered;
+}
+
+static inline void search(struct learner *learner, uint64_t token) {
+    uint32_t length = sequence_add(&learner->sequence, token);
+    if (length != 0) {
+        add_loop(learner, length);
+    }
 }
 
 /* While a loop comes true, the sequence is spared its tokens. It gets them if the loop breaks off.
@@ -142,14 +151,11 @@ static struct loop *begin_anew(struct learner *learner, uint64_t token,
     if (index != MOST_LOOPS && enter(learner, index, continues, call)) {
         return learner->loops[0];
     }
-    uint32_t length = sequence_add(&learner->sequence, token);
-    if (length != 0) {
-        add_loop(learner, length);
-    }
+    search(learner, token);
     return NULL;
 }
 
-bool learner_follow(uint64_t token, const struct gemm_call *call) {
+__attribute__((noinline)) static bool follow(uint64_t token, const struct gemm_call *call) {
     struct learner *learner = own != NULL ? own : adopt();
     struct learner_view *view = &learner_view;
     if (learner == NULL) {
@@ -174,6 +180,15 @@ bool learner_follow(uint64_t token, const struct gemm_call *call) {
         pthread_mutex_unlock(&learner->lock);
     }
     return true;
+}
+
+bool learner_follow(uint64_t token, const struct gemm_call *call) {
+    /* A thread that never repeats itself takes this way for every GEMM. */
+    if (own != NULL && !own->has_had_loops) {
+        search(own, token);
+        return false;
+    }
+    return follow(token, call);
 }
 
 void learner_do_chores_after(const struct gemm_call *call) {

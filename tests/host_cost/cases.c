@@ -1,5 +1,7 @@
 #include "tests/host_cost/cases.h"
 
+#include "tests/random.h"
+
 enum {
     WIDTH = 2048,
     ROW_BYTES = 2 * WIDTH,
@@ -63,6 +65,13 @@ static void gemms(struct client *client, uint32_t count) {
                      CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
     }
     kernels(client, 1);
+}
+
+/* As a mixture of experts has them. */
+static void gemms_in_no_loop(struct client *client, uint32_t count) {
+    static uint64_t seed = 1;
+    client->next = random_below(&seed, WEIGHTS);
+    gemms(client, count);
 }
 
 static void prepare_matmuls(struct client *client, uint32_t count) {
@@ -155,6 +164,7 @@ const struct cost_case cost_cases[] = {
     {"downloads", NULL, downloads},
     {"handle_setups", NULL, handle_setups},
     {"gemms", NULL, gemms},
+    {"gemms_in_no_loop", NULL, gemms_in_no_loop},
     {"gemms_among_allocations", allocate_many, gemms},
     {"matmuls", prepare_matmuls, matmuls},
     {"plain_replays", prepare_plain_graph, replays},
