@@ -118,13 +118,18 @@ static void *decode_in_thread(void *rig) {
 /* The reset comes in the middle of a trial, and of loops whose threads have ended. */
 void eager_loop_reset(void) {
     for (uint32_t life = 0; life < 2; life++) {
-        struct rig rigs[] = {rig_on(new_stream(cudaStreamNonBlocking)),
-                             rig_on(new_stream(cudaStreamNonBlocking))};
-        in_threads(decode_in_thread, &rigs[1], 1, sizeof *rigs);
+        struct rig rigs[] = {rig_on(NULL), rig_on(new_stream(cudaStreamNonBlocking))};
         decode(&rigs[0], (uint64_t)3 * STEPS);
+        in_threads(decode_in_thread, &rigs[1], 1, sizeof *rigs);
         print_results("before a reset", &rigs[0]);
         CHECK(cudaDeviceReset());
     }
+    /* Enough new loops to push the old ones out. */
+    struct rig rig = rig_on(NULL);
+    for (size_t call = 0; call < (size_t)8 * 64; call++) {
+        mix(&rig, call / 64, rig.input, result(&rig, 0));
+    }
+    print_results("after the resets", &rig);
 }
 
 /* One allocation for each weight, filled by the host. */

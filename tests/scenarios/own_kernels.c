@@ -241,3 +241,15 @@ void own_pooled_weights(void) {
     after_gap(stream, "add", weights);
     close_and_run(stream);
 }
+
+/* What was uploaded to these addresses has gone, and they now hold activations. */
+void own_remapped_upload(void) {
+    cudaStream_t stream = begin();
+    working = map(new_allocation());
+    fill_floats(working, (size_t)1024 * FLOATS_PER_KIB, 1);
+    unmap(working);
+    fill_on_device(map_at(working, new_allocation()), MAPPING_BYTES);
+    open_capture(stream);
+    after_gap(stream, "add", working + (size_t)512 * FLOATS_PER_KIB);
+    close_and_run(stream);
+}

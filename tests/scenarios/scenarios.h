@@ -61,6 +61,7 @@ enum {
     X(eager_loop_reset)                                                                            \
     X(own_kernels)                                                                                 \
     X(own_kernels_loaded_late)                                                                     \
+    X(own_remapped_upload)                                                                         \
     X(own_experts)                                                                                 \
     X(own_tensor_maps)                                                                             \
     X(own_nodes)                                                                                   \

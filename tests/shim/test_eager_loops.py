@@ -117,6 +117,14 @@ def test_a_loop_that_acts_keeps_every_order(tmp_path, name):
         assert shimmed.stats["prefetches"] > 0
 
 
+def test_after_a_reset_no_dead_event_or_stream_is_used(tmp_path):
+    env = GPU_BOUND | {"SIDESTREAM_SIM_CALLS": str(tmp_path / "calls")}
+    run_shimmed("eager_loop_reset", policy="[rule]\nprefetch = on\n", env=env)
+    first, second, last = (tmp_path / "calls").read_text().split("cuDevicePrimaryCtxReset")
+    assert first.count("cuLaunchKernelEx") == second.count("cuLaunchKernelEx") > 0
+    assert "cuEventDestroy" not in last
+
+
 def migrations_before_each_gemm(tmp_path, policy):
     trace = traced(tmp_path, "managed_loop", policy=policy)
     counts = [0]

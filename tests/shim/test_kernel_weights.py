@@ -26,6 +26,7 @@ def test_weights_are_found_and_tables_caches_and_activations_are_not(tmp_path):
         ("own_tensor_maps", [[384]]),
         ("own_nodes", [[448]]),
         ("own_mapped_weights", [[8192]]),
+        ("own_remapped_upload", []),
         ("own_pooled_weights", []),
     ],
 )
