@@ -28,7 +28,15 @@ SHIM = str(BUILD / "libsidestream.so")
 PER_PROCESS_ON_A_GPU = 25  # where starting CUDA takes far longer than a program
 # Wrong bytes may take the right schedule, and threads the right moment.
 SCHEDULES_TO_REPEAT = 4
-ACTIVITY = ("gemms_seen", "gemms_rerouted", "joins", "twins", "twin_replays", "prefetches")
+ACTIVITY = (
+    "gemms_seen",
+    "gemms_rerouted",
+    "joins",
+    "twins",
+    "twin_replays",
+    "prefetches",
+    "eager_loops",
+)
 
 
 class Refusal(Exception):

@@ -45,7 +45,7 @@
     X(INLINE_DISABLED, disabled)                                                                   \
     X(INLINE_SWITCHED_OFF, switched_off)
 
-/* Why a graph with captured GEMMs has no twin. */
+/* Why a graph has no twin. */
 #define STAT_PLAIN_REASONS(X)                                                                      \
     X(PLAIN_NOTHING_TO_GAIN, nothing_to_gain)                                                      \
     X(PLAIN_TINY, tiny)                                                                            \
