@@ -27,7 +27,7 @@ def random_rule(dice: Dice) -> Op:
         **{key: value for key, value in tests.items() if key in chosen},
         action=dice.pick(("inline", "inline", "auto", "reroute")),
         prefetch=dice.pick(("on", "off", "auto")),
-        lane=dice.pick((None, None, None, "home", "1", "shared")),
+        lane=dice.pick((None, None, None, "home", 1, "shared")),
         priority=dice.pick((None, None, "high")),
     )
 
