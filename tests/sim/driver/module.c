@@ -5,17 +5,19 @@
 #include "driver/context.h"
 #include "driver/device.h"
 #include "driver/digest.h"
+#include "driver/module_code.h"
 #include "driver/queue.h"
 #include "driver/work.h"
 
-#include <unistd.h>
+#include <stdio.h>
+#include <sys/stat.h>
 
 /* Also serves as a CUlibrary. A module has any kernel that is asked for. */
 struct CUmod_st {
     struct object object;
     CUcontext context;
     bool native;
-    char *ptx; /* NULL for machine code */
+    struct module_code code;
     VECTOR(CUfunction) functions;
 };
 
@@ -26,8 +28,7 @@ static CUmodule create(const void *image, CUcontext context) {
     CUmodule module = object_create(OBJECT_MODULE, sizeof *module);
     module->context = context;
     module->native = strncmp(image, NATIVE_IMAGE, sizeof NATIVE_IMAGE) == 0;
-    /* PTX opens with a comment, a directive or space, and neither a cubin nor a fatbin does. */
-    module->ptx = strchr("/. \t\n", *(const char *)image) ? copy_string(image) : NULL;
+    module->code = module_code_read(image);
     return module;
 }
 
@@ -51,7 +52,7 @@ static void unload(CUmodule module) {
         object_retire(function);
     }
     VECTOR_FREE(module->functions);
-    free(module->ptx);
+    module_code_free(&module->code);
     object_destroy(module);
 }
 
@@ -81,8 +82,16 @@ CUresult model_cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned 
 
 CUresult model_cuModuleLoad(CUmodule *module, const char *path) {
     REQUIRE(path, CUDA_ERROR_INVALID_VALUE);
-    REQUIRE(access(path, R_OK) == 0, CUDA_ERROR_FILE_NOT_FOUND);
-    return model_cuModuleLoadData(module, "");
+    FILE *file = fopen(path, "re");
+    REQUIRE(file, CUDA_ERROR_FILE_NOT_FOUND);
+    struct stat facts = {0};
+    fstat(fileno(file), &facts);
+    char *image = allocate((size_t)facts.st_size + 1);
+    bool is_whole = fread(image, 1, (size_t)facts.st_size, file) == (size_t)facts.st_size;
+    fclose(file);
+    CUresult status = is_whole ? model_cuModuleLoadData(module, image) : CUDA_ERROR_INVALID_IMAGE;
+    free(image);
+    return status;
 }
 
 CUresult model_cuModuleLoadFatBinary(CUmodule *module, const void *image) {
@@ -117,7 +126,7 @@ static CUresult find_function(CUfunction *function, CUmodule module, const char 
     created->name = copy_string(name);
     created->parameters = created->kind == FUNCTION_NATIVE     ? &native_parameters
                           : created->kind == FUNCTION_PREFETCH ? &prefetch_parameters
-                                                               : parameters_of(name, module->ptx);
+                                                               : module_code_parameters(&module->code, name);
     created->context = module->context;
     created->attributes[CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = 1024;
     created->attributes[CU_FUNC_ATTRIBUTE_NUM_REGS] = 32;

@@ -1,6 +1,4 @@
-/* Where a foreign kernel's parameters lie. Machine code is not parsed, so this is known only from
- * PTX: the module's own text, or the file that SIDESTREAM_SIM_PTX names. Guarded by the driver
- * lock. */
+/* Where a foreign kernel's parameters lie, and how PTX says so. Guarded by the driver lock. */
 #ifndef SIM_PARAMETERS_H
 #define SIM_PARAMETERS_H
 
@@ -18,7 +16,8 @@ struct parameters {
     } at[MAX_PARAMETERS];
 };
 
-/* `ptx` is NULL for a module of machine code. NULL if the kernel is not found, or is too large. */
+/* With no `ptx`, from the file that SIDESTREAM_SIM_PTX names. NULL if the kernel is not found, or
+ * is too large. */
 struct parameters *parameters_of(const char *kernel, const char *ptx);
 
 static inline size_t parameters_bytes(const struct parameters *parameters) {

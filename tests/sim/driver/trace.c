@@ -124,6 +124,27 @@ static void write_footprint(const struct footprint *footprint) {
     write_mappings(footprint);
 }
 
+/* The buffer is in hex, with each parameter at its offset. */
+static void write_launch(const struct kernel_work *kernel) {
+    const struct parameters *parameters = kernel->function->parameters;
+    fprintf(file, ",\"grid\":[%u,%u,%u],\"block\":[%u,%u,%u]", kernel->grid[0], kernel->grid[1],
+            kernel->grid[2], kernel->block[0], kernel->block[1], kernel->block[2]);
+    if (!parameters) {
+        return;
+    }
+    fputs(",\"parameters\":[", file);
+    for (size_t i = 0; i < parameters->count; i++) {
+        fprintf(file, "%s[%zu,%zu]", i ? "," : "", parameters->at[i].offset,
+                parameters->at[i].bytes);
+    }
+    char hex[2 * MAX_PARAMETER_BYTES];
+    size_t bytes = parameters_bytes(parameters);
+    for (size_t i = 0; i < 2 * bytes; i++) {
+        hex[i] = "0123456789abcdef"[kernel->argument.bytes[i / 2] >> (i % 2 ? 0 : 4) & 15];
+    }
+    fprintf(file, "],\"arguments\":\"%.*s\"", (int)(2 * bytes), hex);
+}
+
 void trace_work(const struct op *op, const struct footprint *footprint) {
     const char *kind = work_kind(op->work);
     if (!file || !kind) {
@@ -142,6 +163,9 @@ void trace_work(const struct op *op, const struct footprint *footprint) {
         const struct native_kernel *native = &op->work->kernel.argument.native;
         fprintf(file, ",\"call\":%" PRIu64 ",\"part\":%d,\"parts\":%d%s", native->call,
                 native->part, native->parts, native->detail);
+    }
+    if (op->work->type == CU_GRAPH_NODE_TYPE_KERNEL && work_is_foreign(op->work)) {
+        write_launch(&op->work->kernel);
     }
     write_footprint(footprint);
     end_line();
