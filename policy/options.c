@@ -69,12 +69,12 @@ static const struct policy_word action_words[] = {
     {NULL, 0},
 };
 
-static const struct policy_word prefetch_words[] = {
-    {"auto", POLICY_PREFETCH_AUTO}, {"on", POLICY_PREFETCH_ON},
-    {"true", POLICY_PREFETCH_ON},   {"yes", POLICY_PREFETCH_ON},
-    {"1", POLICY_PREFETCH_ON},      {"off", POLICY_PREFETCH_OFF},
-    {"false", POLICY_PREFETCH_OFF}, {"no", POLICY_PREFETCH_OFF},
-    {"0", POLICY_PREFETCH_OFF},     {NULL, 0},
+static const struct policy_word switch_words[] = {
+    {"auto", POLICY_SWITCH_AUTO}, {"on", POLICY_SWITCH_ON},
+    {"true", POLICY_SWITCH_ON},   {"yes", POLICY_SWITCH_ON},
+    {"1", POLICY_SWITCH_ON},      {"off", POLICY_SWITCH_OFF},
+    {"false", POLICY_SWITCH_OFF}, {"no", POLICY_SWITCH_OFF},
+    {"0", POLICY_SWITCH_OFF},     {NULL, 0},
 };
 
 #define SETTING(section, kind, key, field, fallback)                                               \
@@ -112,10 +112,14 @@ const struct policy_option policy_options[] = {
      .help = "Under `prefetch = auto`, the fewest kernels in a gap that gets a prefetch."},
     {SETTING(PREFETCH, COUNT, "kernel_ns", prefetch_kernel_ns, "2000"), .maximum = 1000000,
      .help = "The time assumed for each small kernel of a gap, in nanoseconds."},
-    {SETTING(PREFETCH, WORD, "kernels", prefetch_kernels, "auto"), .words = prefetch_words,
-     .help = "Whether to prefetch for a graph's kernels that are not cuBLAS's."},
+    {SETTING(PREFETCH, WORD, "kernels", prefetch_kernels, "auto"), .words = switch_words,
+     .help = "Whether to prefetch for a graph's kernels that have no footprint."},
     {SETTING(PREFETCH, SIZE, "managed_bytes", managed_bytes, "1GiB"),
      .help = "The most managed memory that is migrated ahead of its use. 0 is none."},
+
+    {SETTING(GRAPH, WORD, "kernels", graph_kernels, "auto"), .words = switch_words,
+     .help = "Whether a graph's kernels with known footprints get branches: where that pays, "
+             "whenever that is safe, or never."},
 
     {TEST(PATTERNS, "program", programs),
      .help = "The program's name, or its script's or module's."},
@@ -141,7 +145,7 @@ const struct policy_option policy_options[] = {
      .help = "The lane that it moves to. GEMMs with one lane name share a lane."},
     {EFFECT(WORD, "priority", priority, "normal"), .words = priority_words,
      .help = "The priority of that lane."},
-    {EFFECT(WORD, "prefetch", prefetch, "auto"), .words = prefetch_words, .is_always_written = true,
+    {EFFECT(WORD, "prefetch", prefetch, "auto"), .words = switch_words, .is_always_written = true,
      .help = "Whether its weight is prefetched: where that pays, whenever that is safe, or never."},
     {EFFECT(SIZE_OR_AUTO, "prefetch_bytes", prefetch_bytes, "auto"),
      .help = "The most that is prefetched of that weight."},
@@ -154,6 +158,7 @@ const char *const policy_section_names[POLICY_SECTION_COUNT] = {
     [POLICY_SECTION_TOP] = "",
     [POLICY_SECTION_POOL] = "pool",
     [POLICY_SECTION_PREFETCH] = "prefetch",
+    [POLICY_SECTION_GRAPH] = "graph",
     [POLICY_SECTION_RULE] = "rule",
 };
 

@@ -12,6 +12,7 @@ enum policy_section {
     POLICY_SECTION_TOP, /* the lines above the first section */
     POLICY_SECTION_POOL,
     POLICY_SECTION_PREFETCH,
+    POLICY_SECTION_GRAPH,
     POLICY_SECTION_RULE,
     POLICY_SECTION_COUNT,
 };
@@ -51,7 +52,7 @@ struct policy_option {
 };
 
 enum {
-    POLICY_FIRST_SETTING = 1, /* the keys of [pool] and [prefetch] start here in the table */
+    POLICY_FIRST_SETTING = 1, /* the keys that are no rule's start here in the table */
     POLICY_OPTION_COUNT = POLICY_FIRST_SETTING + POLICY_SETTING_COUNT + 16,
 };
 
@@ -59,7 +60,7 @@ extern const struct policy_option policy_options[];
 extern const char *const policy_section_names[POLICY_SECTION_COUNT];
 
 static inline bool policy_option_is_setting(const struct policy_option *option) {
-    return option->section == POLICY_SECTION_POOL || option->section == POLICY_SECTION_PREFETCH;
+    return option->section > POLICY_SECTION_TOP && option->section < POLICY_SECTION_RULE;
 }
 
 /* The environment variable that overrides a setting. Empty for any other key. */

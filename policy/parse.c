@@ -95,7 +95,8 @@ static bool refuse_section(struct parser *parser, struct span title) {
         nearest_suggest(&nearest, &hint);
     }
     return FAIL(parser,
-                "unknown section [" SPAN_FORMAT "]; expected [pool], [prefetch] or [rule NAME]%s",
+                "unknown section [" SPAN_FORMAT
+                "]; expected [pool], [prefetch], [graph] or [rule NAME]%s",
                 SPAN_ARGUMENTS(title), hint.text);
 }
 

@@ -15,7 +15,7 @@ enum {
     POLICY_MAX_LANES = 16,
     POLICY_MAX_DEVICE = 31,
     POLICY_MAX_LANE_NAME = 31,
-    POLICY_SETTING_COUNT = 11,
+    POLICY_SETTING_COUNT = 12,
     POLICY_MESSAGE_SIZE = 1024,
 };
 
@@ -62,10 +62,10 @@ enum policy_action {
     POLICY_ACTION_INLINE,
 };
 
-enum policy_prefetch {
-    POLICY_PREFETCH_AUTO,
-    POLICY_PREFETCH_ON,
-    POLICY_PREFETCH_OFF,
+enum policy_switch {
+    POLICY_SWITCH_AUTO,
+    POLICY_SWITCH_ON,
+    POLICY_SWITCH_OFF,
 };
 
 /* CUDA's default priority is also its least, so there is no low. */
@@ -95,7 +95,7 @@ struct policy_gemm {
 /* Its strings live as long as the policy. */
 struct rule_match {
     enum policy_action action;
-    enum policy_prefetch prefetch;
+    enum policy_switch prefetch;
     enum policy_priority priority;
     bool moves_eager_gemms;  /* the rule says `reroute`, or names `mode = eager` with `auto` */
     uint32_t rule_line;      /* 0 if no rule matched */
@@ -118,8 +118,10 @@ struct policy {
     uint32_t prefetch_blocks, prefetch_threads;
     uint32_t prefetch_min_gap;
     uint32_t prefetch_kernel_ns;
-    enum policy_prefetch prefetch_kernels;
+    enum policy_switch prefetch_kernels;
     uint64_t managed_bytes;
+
+    enum policy_switch graph_kernels;
 
     struct policy_rule *rules;
     size_t rule_count;

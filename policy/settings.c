@@ -58,16 +58,18 @@ bool policy_set(struct policy *policy, const char *section, const char *key, con
     return false;
 }
 
-/* What follows SIDESTREAM_POOL_ or SIDESTREAM_PREFETCH_. False for any other variable. */
+/* What follows the prefix of a section, as SIDESTREAM_POOL_. False for any other variable. */
 static bool find_key(struct span name, struct span *key) {
     if (strncmp(name.start, POLICY_VARIABLE_PREFIX, strlen(POLICY_VARIABLE_PREFIX)) != 0) {
         return false;
     }
     *key = (struct span){name.start + strlen(POLICY_VARIABLE_PREFIX), name.end};
     struct span section = span_take_until(key, "_");
-    return span_take_prefix(key, "_") &&
-           (span_equals(section, policy_section_names[POLICY_SECTION_POOL]) ||
-            span_equals(section, policy_section_names[POLICY_SECTION_PREFETCH]));
+    bool is_section = false;
+    for (enum policy_section own = POLICY_SECTION_POOL; own < POLICY_SECTION_RULE; own++) {
+        is_section |= span_equals(section, policy_section_names[own]);
+    }
+    return is_section && span_take_prefix(key, "_");
 }
 
 static bool override(struct policy *policy, struct span name, struct span key, struct span value,

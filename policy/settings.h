@@ -1,4 +1,4 @@
-/* The [pool] and [prefetch] settings one by one, for commands that list or vary them. */
+/* The [pool], [prefetch] and [graph] settings one by one, for commands that list or vary them. */
 #ifndef SIDESTREAM_POLICY_SETTINGS_H
 #define SIDESTREAM_POLICY_SETTINGS_H
 

@@ -115,7 +115,7 @@ void policy_find_warnings(const struct policy *policy, policy_warning_reader *re
             phrase_append(&remarks[1], "has action = inline, so its %s has no effect",
                           match->lane ? "lane" : "priority");
         }
-        if (match->prefetch == POLICY_PREFETCH_OFF && match->prefetch_bytes != POLICY_BYTES_AUTO) {
+        if (match->prefetch == POLICY_SWITCH_OFF && match->prefetch_bytes != POLICY_BYTES_AUTO) {
             phrase_append(&remarks[2], "has prefetch = off, so its prefetch_bytes has no effect");
         }
         for (size_t j = 0; j < sizeof remarks / sizeof *remarks; j++) {

@@ -36,14 +36,18 @@ set_source_files_properties(${assembly} PROPERTIES OBJECT_DEPENDS ${generated}/e
 file(GLOB sources CONFIGURE_DEPENDS plan/*.c base/extents.c)
 add_library(sidestream_plan STATIC ${sources})
 
+file(GLOB sources CONFIGURE_DEPENDS describe/kernels/*.c)
+add_library(sidestream_kernels STATIC ${sources})
+target_link_libraries(sidestream_kernels PUBLIC sidestream_plan)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-list(FILTER sources EXCLUDE REGEX "/shim/(plan/|base/extents)")
+list(FILTER sources EXCLUDE REGEX "/shim/(plan/|base/extents|describe/kernels/)")
 add_library(sidestream_objects OBJECT ${sources} ${assembly} ${generated}/entry_points.c)
 target_include_directories(sidestream_objects PRIVATE ${generated})
 # A preloaded library gets static thread-local storage, which needs no call and no allocation.
 target_compile_options(sidestream_objects PRIVATE $<$<COMPILE_LANGUAGE:C>:-ftls-model=initial-exec>)
 target_compile_options(sidestream_objects PRIVATE $<$<COMPILE_LANGUAGE:C>:-fno-plt>)
-target_link_libraries(sidestream_objects PUBLIC sidestream_plan sidestream_policy cuda::headers
+target_link_libraries(sidestream_objects PUBLIC sidestream_kernels sidestream_policy cuda::headers
                                                 deps::uthash Threads::Threads ${CMAKE_DL_LIBS})
 # Bound at load, so that no look-up of the shim's own can happen inside the program's.
 target_link_options(sidestream_objects INTERFACE

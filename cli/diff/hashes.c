@@ -43,7 +43,7 @@ static void compare_place(struct hash_comparison *comparison, struct side *first
             break;
         }
         if (a && b && a->value == b->value) {
-            comparison->equal += a->run != 0;
+            *(a->gemm->node != 0 ? &comparison->equal_writes : &comparison->equal) += a->run != 0;
             first->next++;
             second->next++;
         } else {
@@ -52,7 +52,11 @@ static void compare_place(struct hash_comparison *comparison, struct side *first
     }
     uint64_t pairs = MIN(first->left_over, second->left_over);
     comparison->different += pairs;
-    comparison->unpaired += first->left_over + second->left_over - 2 * pairs;
+    /* Whether a kernel is decoded can depend on stale padding, and so differ between runs. */
+    const struct side *longer = first->left_over > pairs ? first : second;
+    if (longer->left_over > pairs && longer->earliest->gemm->node == 0) {
+        comparison->unpaired += longer->left_over - pairs;
+    }
 }
 
 static json_t *name_json(const char name[DIGEST_NAME_SIZE]) {
@@ -67,12 +71,25 @@ static json_t *shape_json(const struct policy_gemm *shape) {
                      policy_entry_name(shape->entry));
 }
 
+static json_t *describe_kernel(const struct result *result) {
+    const struct digest_gemm *kernel = result->gemm;
+    return json_pack("{ss so sI sI sI so so si si si}", "kind", "kernel", "name",
+                     name_json(kernel->name), "bytes", (json_int_t)kernel->shape.m, "capture",
+                     (json_int_t)kernel->call, "node", (json_int_t)kernel->node, "replay",
+                     result->run ? json_integer(result->run) : json_null(), "program",
+                     name_json(result->table->program), "pid", result->table->pid, "rank",
+                     result->table->rank, "device", kernel->shape.device);
+}
+
 /* The second run's is the one to look into. */
 static json_t *describe(const struct result *first, const struct result *second) {
     const struct digest_gemm *gemm = second->gemm;
+    if (gemm->node != 0) {
+        return describe_kernel(second);
+    }
     bool is_captured = gemm->shape.mode == POLICY_MODE_GRAPH;
     json_t *rule = gemm->rule_line == 0 ? json_null()
-                                        : json_pack("{so sI}", "name", name_json(gemm->rule),
+                                        : json_pack("{so sI}", "name", name_json(gemm->name),
                                                     "line", (json_int_t)gemm->rule_line);
     return json_pack("{ss so so ss sI so so so si si si}", "kind", "gemm", "shape",
                      shape_json(&gemm->shape), "first_shape", shape_json(&first->gemm->shape),

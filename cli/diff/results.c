@@ -51,9 +51,10 @@ static void add(struct results *results, enum pairing pairing, struct result res
                 uint64_t hash) {
     const struct policy_gemm *shape = &result.gemm->shape;
     uint64_t kind = MIX(shape->m, shape->n, shape->k, shape->batch, shape->dtype);
-    result.place = pairing == PAIR_BY_CALL
-                       ? MIX((uint64_t)result.table->rank, result.gemm->call, result.run, runs)
-                       : MIX(kind, result.run == 0);
+    uint64_t node = result.gemm->node != 0 ? MIX(result.gemm->node, shape->n) : 0;
+    result.place = pairing == PAIR_BY_CALL ? MIX((uint64_t)result.table->rank, result.gemm->call,
+                                                 node, result.run, runs)
+                                           : MIX(kind, result.run == 0);
     result.value = MIX(kind, hash);
     const struct result *first = &results->items[0];
     results->items[results->count++] = result;

@@ -43,7 +43,8 @@ static json_t *compared_json(const struct comparison *comparison, const struct s
                              const struct run *first, bool hashed) {
     const struct hash_comparison *hashes = &comparison->hashes;
     json_t *gemms =
-        hashed ? json_pack("{sI sI sI sI sI ss}", "equal", (json_int_t)hashes->equal, "different",
+        hashed ? json_pack("{sI sI sI sI sI sI ss}", "equal", (json_int_t)hashes->equal,
+                           "equal_kernel_writes", (json_int_t)hashes->equal_writes, "different",
                            (json_int_t)hashes->different, "unpaired", (json_int_t)hashes->unpaired,
                            "unhashed", (json_int_t)hashes->unhashed, "unlogged",
                            (json_int_t)hashes->unlogged, "paired_by",
@@ -91,7 +92,7 @@ static enum finding find(const struct comparison *comparison, const struct run *
         return FOUND_NO_CHANGE;
     }
     /* A GEMM that can be rerouted can be described, and so should have been hashed. */
-    bool lacks_hashes = second->hashes >= 0 && hashes->equal == 0 &&
+    bool lacks_hashes = second->hashes >= 0 && hashes->equal + hashes->equal_writes == 0 &&
                         (hashes->in_first > 0 || integer_at(activity, "gemms_rerouted") > 0);
     /* A full log keeps whichever hashes came first. */
     bool lacks_some =

@@ -76,15 +76,37 @@ static void print_shape(const char *title, const json_t *shape) {
            text_at(shape, "entry"));
 }
 
-static void print_gemm(const json_t *gemm, const json_t *runs) {
-    printf("  the first GEMM that differs is call %" PRId64 " of its thread",
-           integer_at(gemm, "call"));
-    if (json_is_integer(field(gemm, "replay"))) {
-        printf(", at replay %" PRId64 " of its graph", integer_at(gemm, "replay"));
-    } else if (strcmp(text_at(gemm, "mode"), "graph") == 0) {
+static void print_process(const json_t *result) {
+    printf("    %-12s ", "process");
+    print_name(field(result, "program"));
+    printf(" (%" PRId64 "), rank %" PRId64 ", device %" PRId64 "\n", integer_at(result, "pid"),
+           integer_at(result, "rank"), integer_at(result, "device"));
+}
+
+static void print_replay(const json_t *result, bool is_captured) {
+    if (json_is_integer(field(result, "replay"))) {
+        printf(", at replay %" PRId64 " of its graph", integer_at(result, "replay"));
+    } else if (is_captured) {
         fputs(", at a replay that --hashes left no room for", stdout);
     }
     puts(":");
+}
+
+static void print_kernel(const json_t *kernel) {
+    printf("  the first write that differs is by node %" PRId64 " of capture %" PRId64
+           " of its thread",
+           integer_at(kernel, "node"), integer_at(kernel, "capture"));
+    print_replay(kernel, true);
+    printf("    %-12s ", "kernel");
+    print_name(field(kernel, "name"));
+    printf(", which writes %" PRId64 " bytes\n", integer_at(kernel, "bytes"));
+    print_process(kernel);
+}
+
+static void print_gemm(const json_t *gemm, const json_t *runs) {
+    printf("  the first GEMM that differs is call %" PRId64 " of its thread",
+           integer_at(gemm, "call"));
+    print_replay(gemm, text_is(gemm, "mode", "graph"));
     print_shape("shape", field(gemm, "shape"));
     if (!json_equal(field(gemm, "shape"), field(gemm, "first_shape"))) {
         print_shape(json_string_value(json_array_get(runs, 0)), field(gemm, "first_shape"));
@@ -97,10 +119,7 @@ static void print_gemm(const json_t *gemm, const json_t *runs) {
     } else {
         printf("    %-12s none matches\n", "rule");
     }
-    printf("    %-12s ", "process");
-    print_name(field(gemm, "program"));
-    printf(" (%" PRId64 "), rank %" PRId64 ", device %" PRId64 "\n", integer_at(gemm, "pid"),
-           integer_at(gemm, "rank"), integer_at(gemm, "device"));
+    print_process(gemm);
 }
 
 static void print_difference(const json_t *difference, const json_t *runs) {
@@ -108,6 +127,10 @@ static void print_difference(const json_t *difference, const json_t *runs) {
     const json_t *file = field(difference, "file");
     if (strcmp(kind, "gemm") == 0) {
         print_gemm(difference, runs);
+        return;
+    }
+    if (strcmp(kind, "kernel") == 0) {
+        print_kernel(difference);
         return;
     }
     fputs("  ", stdout);
@@ -143,6 +166,7 @@ static void print_common_outputs(const json_t *compared) {
 
 static void print_hashes(const json_t *hashes) {
     printf("  hashes:     %" PRId64 " GEMM outputs equal", integer_at(hashes, "equal"));
+    print_count_if_any(hashes, "equal_kernel_writes", "writes of kernels equal");
     print_count_if_any(hashes, "different", "different");
     print_count_if_any(hashes, "unpaired", "in one run only");
     print_count_if_any(hashes, "unlogged", "more compared in bulk");
@@ -173,6 +197,9 @@ static void print_activity(const json_t *totals) {
            " lanes, with %" PRId64 " joins\n",
            integer_at(totals, "gemms_seen"), integer_at(totals, "gemms_rerouted"),
            integer_at(totals, "lanes_used"), integer_at(totals, "joins"));
+    if (integer_at(totals, "kernels_rerouted") != 0) {
+        printf("  kernels:    %" PRId64 " rerouted\n", integer_at(totals, "kernels_rerouted"));
+    }
     printf("  prefetches: %" PRId64 ", of %" PRId64 " bytes in all\n",
            integer_at(totals, "prefetches"), integer_at(totals, "prefetch_bytes"));
     if (integer_at(totals, "migrations") != 0) {

@@ -69,6 +69,10 @@ static json_t *decode_step(struct record *record, const struct record_step *step
     if (step->kind == STEP_PREFETCH) {
         return json_pack("{ss so}", "step", "prefetch", "bytes", integer(step->amount));
     }
+    if (step->kind == STEP_KERNELS) {
+        return json_pack("{ss so si so}", "step", "kernels", "calls", integer(step->amount), "lane",
+                         step->lane % RECORD_LANES, "after", decode_bits(step->after));
+    }
     if (step->kind != STEP_GEMM) {
         return json_pack("{ss so}", "step", "work", "calls", integer(step->amount));
     }
@@ -108,6 +112,27 @@ static json_t *decode_guard(const struct record *record, const struct record_kin
                      "arms", variants);
 }
 
+/* Both are null for a loop, and in a record of version 1. */
+static json_t *decode_chain(const struct record_kind *kind) {
+    return kind->chain_before ? json_pack("{so so}", "before", integer(kind->chain_before), "after",
+                                          integer(kind->chain_after))
+                              : json_null();
+}
+
+static json_t *decode_kernels(struct record_kind *kind) {
+    if (!kind->chain_before) {
+        return json_null();
+    }
+    json_t *barriers = json_array();
+    for (uint32_t i = 0; i < RECORD_BARRIERS && kind->kernels.barriers[i].nodes != 0; i++) {
+        struct record_barrier *barrier = &kind->kernels.barriers[i];
+        json_array_append_new(barriers, json_pack("{ss so}", "name", TEXT(barrier->name), "nodes",
+                                                  integer(barrier->nodes)));
+    }
+    return json_pack("{so so so}", "count", integer(kind->kernels.count), "with_footprints",
+                     integer(kind->kernels.known), "barriers", barriers);
+}
+
 static json_t *decode_kinds(struct record *record) {
     json_t *kinds = json_array();
     for (uint32_t i = 0; i < record->kind_count && i < RECORD_KINDS; i++) {
@@ -115,11 +140,12 @@ static json_t *decode_kinds(struct record *record) {
         json_t *guards = kind->trials ? json_pack("[o]", decode_guard(record, kind)) : json_array();
         json_array_append_new(
             kinds,
-            json_pack("{so ss so so ss? so so}", "likeness",
+            json_pack("{so ss so so ss? so so so so}", "likeness",
                       json_sprintf("%016" PRIx64, kind->likeness), "type",
                       kind->is_loop ? "loop" : "graph", "size", integer(kind->size), "changed_runs",
                       integer(kind->runs), "state", TEXT_OR_NULL(kind->state), "guards", guards,
-                      "layer", kind->step_count ? decode_layer(record, kind) : json_null()));
+                      "layer", kind->step_count ? decode_layer(record, kind) : json_null(),
+                      "longest_chain", decode_chain(kind), "kernels", decode_kernels(kind)));
     }
     return kinds;
 }

@@ -50,8 +50,9 @@ static inline void add_at(json_t *object, const char *key, int64_t amount) {
 
 /* Whether these counters show any change to the program's work. */
 static inline bool has_acted(const json_t *totals) {
-    return integer_at(totals, "gemms_rerouted") > 0 || integer_at(totals, "prefetches") > 0 ||
-           integer_at(totals, "migrations") > 0 || integer_at(totals, "hint_forks") > 0;
+    return integer_at(totals, "gemms_rerouted") > 0 || integer_at(totals, "kernels_rerouted") > 0 ||
+           integer_at(totals, "prefetches") > 0 || integer_at(totals, "migrations") > 0 ||
+           integer_at(totals, "hint_forks") > 0;
 }
 
 #endif

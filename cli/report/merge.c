@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "cli/report/fields.h"
+#include "cli/report/phrases.h"
 #include "cli/report/reasons.h"
 #include "cli/report/records.h"
 
@@ -56,6 +57,9 @@ static void add_kind(json_t *by_likeness, const json_t *kind) {
         json_array_extend(field(sum, "guards"), field(kind, "guards"));
     }
     add_at(sum, "processes", 1);
+    if (json_is_null(field(sum, "layer")) && json_is_object(field(kind, "layer"))) {
+        json_object_set(sum, "longest_chain", field(kind, "longest_chain"));
+    }
     static const char *const optional[] = {"layer", "state"};
     for (size_t i = 0; i < sizeof optional / sizeof *optional; i++) {
         if (json_is_null(field(sum, optional[i]))) {
@@ -74,6 +78,25 @@ static double minus_runs(const json_t *kind) {
 
 static double rank_of(const json_t *process) {
     return (double)strtol(text_at(process, "rank"), NULL, 10);
+}
+
+/* Says what stands between the GEMMs, in the busiest graph that has any barrier. */
+static json_t *with_barriers(json_t *reasons, const char *key, const json_t *kinds) {
+    json_t *barriers = NULL;
+    FOR_EACH(kind, kinds) {
+        barriers =
+            json_array_size(barriers) > 0 ? barriers : field(field(kind, "kernels"), "barriers");
+    }
+    FOR_EACH(reason, json_array_size(barriers) > 0 ? reasons : NULL) {
+        if (text_is(reason, "reason", key)) {
+            json_t *names = phrase_barriers(barriers);
+            json_object_set_new(reason, "remedy",
+                                json_sprintf("Nothing moves across a kernel with no footprint: %s.",
+                                             json_string_value(names)));
+            json_decref(names);
+        }
+    }
+    return reasons;
 }
 
 json_t *merge_processes(const json_t *processes) {
@@ -100,8 +123,10 @@ json_t *merge_processes(const json_t *processes) {
     records_sort(kinds, minus_runs);
     records_sort(members, rank_of);
     json_t *totals = records_total(processes);
-    return json_pack("{si sb so so so so so so}", "version", REPORT_VERSION, "simulated",
-                     is_simulated, "processes", members, "totals", totals, "shapes", shapes,
-                     "inline", reasons_in(totals, "inline"), "graphs_left_plain",
-                     reasons_in(totals, "graphs_left_plain"), "kinds", kinds);
+    return json_pack(
+        "{si sb so so so so so so}", "version", REPORT_VERSION, "simulated", is_simulated,
+        "processes", members, "totals", totals, "shapes", shapes, "inline",
+        with_barriers(reasons_in(totals, "inline"), "no_branch", kinds), "graphs_left_plain",
+        with_barriers(reasons_in(totals, "graphs_left_plain"), "nothing_to_gain", kinds), "kinds",
+        kinds);
 }

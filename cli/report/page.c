@@ -103,6 +103,11 @@ static void show_totals(const struct page *page, const json_t *totals) {
             phrase_share(integer_at(totals, "gemms_rerouted"), integer_at(totals, "gemms_seen"))
                 .text);
     }
+    if (integer_at(totals, "kernels_rerouted") > 0) {
+        say(page, false, "%s ran on branches.",
+            phrase_count(integer_at(totals, "kernels_rerouted"), "other kernel", "other kernels")
+                .text);
+    }
 }
 
 static void show_processes(const struct page *page, const json_t *processes) {
@@ -161,7 +166,7 @@ static void show_reasons(const struct page *page, const char *heading, const cha
     json_t *rows = json_array();
     ADD_ROW(rows, "reason", unit, "why, and what to do");
     FOR_EACH(reason, reasons) {
-        char text[512];
+        char text[1024];
         snprintf(text, sizeof text, "%s. %s", text_at(reason, "meaning"),
                  text_at(reason, "remedy"));
         char count[2 * WORDS_SIZE];
@@ -210,7 +215,27 @@ static const char *trial_result_of(const json_t *kind) {
         chosen = !chosen || text_is(guard, "chosen", chosen) ? text_at(guard, "chosen")
                                                              : "differs between processes";
     }
-    return text_or(kind, "state", chosen ? chosen : "no finished trial");
+    bool has_plan = json_is_object(field(kind, "layer")) || text_is(kind, "type", "loop");
+    return text_or(kind, "state", chosen ? chosen : has_plan ? "no finished trial" : "no twin");
+}
+
+static void show_chains(const struct page *page, const json_t *kinds) {
+    json_t *rows = json_array();
+    ADD_ROW(rows, "kind", "longest chain", "with branches", "kernels", "with footprints",
+            "the kernels that block the most");
+    for (size_t i = 0; i < json_array_size(kinds) && i < page->most; i++) {
+        const json_t *kind = json_array_get(kinds, i);
+        const json_t *chain = field(kind, "longest_chain");
+        const json_t *kernels = field(kind, "kernels");
+        json_t *barriers = phrase_barriers(field(kernels, "barriers"));
+        if (json_is_object(chain) && barriers) {
+            ADD_ROW(rows, name_kind(kind, i).text, number_text(chain, "before").text,
+                    number_text(chain, "after").text, number_text(kernels, "count").text,
+                    number_text(kernels, "with_footprints").text, json_string_value(barriers));
+        }
+        json_decref(barriers);
+    }
+    show_table(page, "Chains, in operations and not in time", "lrrrrw", rows);
 }
 
 static void show_kinds(const struct page *page, const json_t *kinds) {
@@ -233,6 +258,7 @@ static void show_kinds(const struct page *page, const json_t *kinds) {
         say(page, false, "%zu more are left out: see --top.", json_array_size(kinds) - page->most);
     }
     show_table(page, "The guard's latest times, as medians", "lrlrrl", times);
+    show_chains(page, kinds);
 }
 
 static void show_layers(const struct page *page, const json_t *kinds) {
@@ -244,13 +270,13 @@ static void show_layers(const struct page *page, const json_t *kinds) {
             continue;
         }
         char heading[2 * WORDS_SIZE];
+        size_t steps = json_array_size(field(layer, "steps"));
         if (integer_at(layer, "repeats") > 1) {
             snprintf(heading, sizeof heading, "A layer of %s, which has %" PRId64 " of them",
                      name_kind(kind, kind_index).text, integer_at(layer, "repeats"));
-        } else if (integer_at(layer, "all_steps") > RECORD_LAYER_STEPS) {
-            snprintf(heading, sizeof heading, "%d of the %" PRId64 " steps of %s",
-                     RECORD_LAYER_STEPS, integer_at(layer, "all_steps"),
-                     name_kind(kind, kind_index).text);
+        } else if (integer_at(layer, "all_steps") > (int64_t)steps) {
+            snprintf(heading, sizeof heading, "%zu of the %" PRId64 " steps of %s", steps,
+                     integer_at(layer, "all_steps"), name_kind(kind, kind_index).text);
         } else {
             snprintf(heading, sizeof heading, "The steps of %s", name_kind(kind, kind_index).text);
         }

@@ -40,11 +40,24 @@ struct words phrase_shape(const json_t *gemm) {
                            (uint64_t)integer_at(gemm, "k"), (uint64_t)integer_at(gemm, "batch"));
 }
 
+json_t *phrase_barriers(const json_t *barriers) {
+    char text[RECORD_BARRIERS * (RECORD_KERNEL_NAME + 24)] = "";
+    FOR_EACH(barrier, barriers) {
+        size_t length = strlen(text);
+        snprintf(text + length, sizeof text - length, "%s%s (%.16s)", length ? ", " : "",
+                 text_at(barrier, "name"), phrase_number(integer_at(barrier, "nodes")).text);
+    }
+    return json_text(text[0] ? text : "none");
+}
+
 json_t *phrase_totals(const json_t *totals) {
+    int64_t kernels = integer_at(totals, "kernels_rerouted");
     return json_sprintf(
-        "The shim rerouted %s of %s, and made %s and %s.",
+        "The shim rerouted %s of %s%s%s, and made %s and %s.",
         phrase_number(integer_at(totals, "gemms_rerouted")).text,
         phrase_count(integer_at(totals, "gemms_seen"), "GEMM", "GEMMs").text,
+        kernels > 0 ? " and " : "",
+        kernels > 0 ? phrase_count(kernels, "kernel", "kernels").text : "",
         phrase_count(integer_at(totals, "prefetches"), "prefetch", "prefetches").text,
         phrase_count(integer_at(totals, "twins"), "twin", "twins").text);
 }

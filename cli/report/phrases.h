@@ -17,6 +17,9 @@ struct words phrase_share(int64_t part, int64_t all);
 /* `gemm` may be null. */
 struct words phrase_shape(const json_t *gemm);
 
+/* As "fmha (32), topk (1)", or "none". */
+json_t *phrase_barriers(const json_t *barriers);
+
 /* What the shim did, in a sentence. */
 json_t *phrase_totals(const json_t *totals);
 

@@ -60,6 +60,12 @@ static struct box box_of(const json_t *step) {
             json_is_integer(lane) ? TRACK_FIRST_LANE + (int)json_integer_value(lane) : TRACK_HOME;
         box.name = phrase_shape(field(step, "gemm"));
         snprintf(box.detail.text, WORDS_SIZE, "%s", text_at(step, "outcome"));
+    } else if (text_is(step, "step", "kernels")) {
+        box.class = "kernels";
+        box.track = TRACK_FIRST_LANE + (int)integer_at(step, "lane");
+        box.name = phrase_number(integer_at(step, "calls"));
+        snprintf(box.detail.text, WORDS_SIZE, "kernel%s",
+                 integer_at(step, "calls") == 1 ? "" : "s");
     } else {
         box.name = (struct words){"other"};
         box.detail = phrase_count(integer_at(step, "calls"), "call", "calls");
@@ -94,7 +100,7 @@ static int start_with_prefetch(struct band *band, const struct box *box) {
 
 static void place(struct band *band, struct box box, uint32_t awaited) {
     int home_end = larger(band->end[TRACK_HOME], LABELS_WIDTH);
-    /* A lane whose last GEMM began after the home stream's last work needs no second arrow. */
+    /* A lane whose last step began after the home stream's last work needs no second arrow. */
     bool forks = box.track != TRACK_HOME &&
                  (!(band->pending >> box.track & 1) || band->end[box.track] <= home_end);
     box.left = larger(band->end[box.track] + SPACE, home_end + (forks ? ARROW_SPACE : SPACE));

@@ -4,15 +4,41 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "cli/report/record_v1.h"
 
 /* Every version starts so. */
 struct head {
     char magic[sizeof RECORD_MAGIC];
     uint32_t version, size;
 };
+
+static void from_v1(const void *stored, struct record *record) {
+    const struct record_v1 *old = stored;
+    memcpy(record, old->before_kinds, sizeof old->before_kinds);
+    for (size_t i = 0; i < RECORD_KINDS; i++) {
+        const struct record_kind_v1 *from = &old->kinds[i];
+        struct record_kind *kind = &record->kinds[i];
+        *kind = (struct record_kind){
+            from->likeness,
+            from->is_loop,
+            from->size,
+            from->runs,
+            from->trials,
+            from->baseline,
+            from->chosen,
+            .features = from->features,
+            .layers = from->layers,
+            .step_count = MIN(from->step_count, sizeof from->steps / sizeof *from->steps),
+            .all_steps = from->all_steps};
+        memcpy(kind->variants, from->variants, sizeof from->variants);
+        memcpy(kind->state, from->state, sizeof from->state);
+        memcpy(kind->steps, from->steps, sizeof from->steps);
+    }
+}
 
 static void from_todays(const void *stored, struct record *record) {
     memcpy(record, stored, sizeof *record);
@@ -23,7 +49,8 @@ static const struct {
     size_t size;
     void (*migrate)(const void *stored, struct record *record);
 } versions[] = {
-    [1] = {sizeof(struct record), from_todays},
+    [1] = {sizeof(struct record_v1), from_v1},
+    [2] = {sizeof(struct record), from_todays},
 };
 _Static_assert(sizeof versions / sizeof *versions == RECORD_VERSION + 1,
                "each version of the record needs a migration to today's");

@@ -1,9 +1,9 @@
-/* Users have stored records of version 1, so its layout can never change. For a new layout, keep a
+/* Users have stored records of each version, so no layout can ever change. For a new one, keep a
  * copy of the old structs and point these lines at it, raise RECORD_VERSION, pin the new layout
  * too, and add its row in record_file.c. */
 #include <stddef.h>
 
-#include "shim/formats/record.h"
+#include "cli/report/record_v1.h"
 
 #define HOW "a stored layout has changed: see the top of this file"
 #define PIN_SIZE(type, size) _Static_assert(sizeof(struct type) == (size), HOW)
@@ -12,8 +12,10 @@
                        sizeof(__typeof__(((struct type *)0)->member)) == (size),                   \
                    HOW)
 
-_Static_assert(RECORD_VERSION == 1, HOW);
-_Static_assert(STEP_WORK == 0 && STEP_GEMM == 1 && STEP_PREFETCH == 2 && RECORD_HOME == 255, HOW);
+_Static_assert(RECORD_VERSION == 2, HOW);
+_Static_assert(STEP_WORK == 0 && STEP_GEMM == 1 && STEP_PREFETCH == 2 && STEP_KERNELS == 3 &&
+                   RECORD_HOME == 255,
+               HOW);
 
 PIN_SIZE(process_id, 16);
 PIN(process_id, pid, 0, 8);
@@ -65,7 +67,35 @@ PIN(record_variant, baseline_microseconds, 0, 4);
 PIN(record_variant, microseconds, 4, 4);
 PIN(record_variant, gain, 8, 4);
 
-PIN_SIZE(record_kind, 1280);
+PIN_SIZE(record_kind_v1, 1280);
+PIN(record_kind_v1, likeness, 0, 8);
+PIN(record_kind_v1, is_loop, 8, 4);
+PIN(record_kind_v1, size, 12, 4);
+PIN(record_kind_v1, runs, 16, 8);
+PIN(record_kind_v1, trials, 24, 4);
+PIN(record_kind_v1, baseline, 28, 4);
+PIN(record_kind_v1, chosen, 32, 4);
+PIN(record_kind_v1, variants, 36, 48);
+PIN(record_kind_v1, features, 84, 4);
+PIN(record_kind_v1, state, 88, 24);
+PIN(record_kind_v1, layers, 112, 4);
+PIN(record_kind_v1, step_count, 116, 4);
+PIN(record_kind_v1, all_steps, 120, 4);
+PIN(record_kind_v1, steps, 128, 1152);
+
+PIN_SIZE(record_v1, 426968);
+PIN(record_v1, kinds, 263128, 163840);
+
+PIN_SIZE(record_barrier, 96);
+PIN(record_barrier, nodes, 0, 4);
+PIN(record_barrier, name, 4, 92);
+
+PIN_SIZE(record_kernels, 488);
+PIN(record_kernels, count, 0, 4);
+PIN(record_kernels, known, 4, 4);
+PIN(record_kernels, barriers, 8, 480);
+
+PIN_SIZE(record_kind, 2816);
 PIN(record_kind, likeness, 0, 8);
 PIN(record_kind, is_loop, 8, 4);
 PIN(record_kind, size, 12, 4);
@@ -73,15 +103,18 @@ PIN(record_kind, runs, 16, 8);
 PIN(record_kind, trials, 24, 4);
 PIN(record_kind, baseline, 28, 4);
 PIN(record_kind, chosen, 32, 4);
-PIN(record_kind, variants, 36, 48);
-PIN(record_kind, features, 84, 4);
-PIN(record_kind, state, 88, 24);
-PIN(record_kind, layers, 112, 4);
-PIN(record_kind, step_count, 116, 4);
-PIN(record_kind, all_steps, 120, 4);
-PIN(record_kind, steps, 128, 1152);
+PIN(record_kind, variants, 36, 192);
+PIN(record_kind, features, 228, 4);
+PIN(record_kind, state, 232, 24);
+PIN(record_kind, layers, 256, 4);
+PIN(record_kind, step_count, 260, 4);
+PIN(record_kind, all_steps, 264, 4);
+PIN(record_kind, chain_before, 268, 4);
+PIN(record_kind, chain_after, 272, 4);
+PIN(record_kind, kernels, 276, 488);
+PIN(record_kind, steps, 768, 2048);
 
-PIN_SIZE(record, 426968);
+PIN_SIZE(record, 623576);
 PIN(record, magic, 0, 16);
 PIN(record, version, 16, 4);
 PIN(record, size, 20, 4);
@@ -90,4 +123,4 @@ PIN(record, outcomes, 4496, 576);
 PIN(record, kind_count, 5072, 4);
 PIN(record, kinds_left_out, 5076, 4);
 PIN(record, shapes, 5080, 258048);
-PIN(record, kinds, 263128, 163840);
+PIN(record, kinds, 263128, 360448);

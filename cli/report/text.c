@@ -86,6 +86,9 @@ static void layer(FILE *out, const json_t *steps) {
         if (text_is(step, "step", "work")) {
             fprintf(out, "  home      %s\n",
                     phrase_count(integer_at(step, "calls"), "other call", "other calls").text);
+        } else if (text_is(step, "step", "kernels")) {
+            fprintf(out, "  lane %-7d%s\n", __builtin_ctz(lanes),
+                    phrase_count(integer_at(step, "calls"), "kernel", "kernels").text);
         } else if (text_is(step, "step", "prefetch")) {
             fprintf(out, "  prefetch    %s, beside the next step\n",
                     words_for_bytes(number_at(step, "bytes")).text);

@@ -25,6 +25,7 @@ const struct knob knobs[KNOB_COUNT] = {
     {"prefetch", "blocks", {{"4", "16", "64"}, {"1", "2", "8", "32", "128"}}},
     {"prefetch", "min_gap", {{"1", "2", "4"}, {"3", "6", "8"}}},
     {"prefetch", "kernels", {{"auto", "on", "off"}}},
+    {"graph", "kernels", {{"auto", "on", "off"}}},
     {"prefetch", "threads", {{"32", "128", "512"}, {"64", "256", "1024"}}},
 };
 
@@ -105,7 +106,7 @@ static void apply_general_rule(struct policy *policy, const struct choice *choic
         }
     }
     if (general->match.action != POLICY_ACTION_AUTO ||
-        general->match.prefetch != POLICY_PREFETCH_AUTO || value_in_rule(choice, "mode")) {
+        general->match.prefetch != POLICY_SWITCH_AUTO || value_in_rule(choice, "mode")) {
         policy->rules[policy->rule_count++] = *general;
     }
 }

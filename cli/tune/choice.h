@@ -5,7 +5,7 @@
 #include "policy/settings.h"
 
 enum {
-    KNOB_COUNT = 12,
+    KNOB_COUNT = 13,
     MOST_VALUES = 5,
 };
 

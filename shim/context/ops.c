@@ -35,11 +35,11 @@ static struct weight_wish wish_for(const struct context *context, const struct g
     struct memory_claim claim = {span->begin, span->end, is_covered ? USE_PREFETCH : USE_GUESS};
     /* A compute-bound GEMM does not wait for memory, but for a page fault; and an outer product has
      * next to no weights. */
-    bool pays = match->prefetch == POLICY_PREFETCH_ON ||
+    bool pays = match->prefetch == POLICY_SWITCH_ON ||
                 (shape->k > 1 && MIN(shape->m, shape->n) <= context->costs.widest_memory_bound);
     bool is_wanted = wish.is_managed || (pays && context->prefetch_kernel != NULL &&
                                          memory_allows(claim, context->device));
-    wish.prefetch = (uint8_t)(is_wanted ? match->prefetch : POLICY_PREFETCH_OFF);
+    wish.prefetch = (uint8_t)(is_wanted ? match->prefetch : POLICY_SWITCH_OFF);
     return wish;
 }
 
@@ -70,6 +70,7 @@ struct op op_of_gemm(const struct context *context, const struct gemm *gemm, sha
         .outcome = outcome,
         .shape = shape,
         .is_batched = gemm->batch > 1,
+        .is_forced = match->action == POLICY_ACTION_REROUTE,
         .is_urgent = match->priority == POLICY_PRIORITY_HIGH,
         .wish = {wish_for(context, gemm, OPERAND_A, match),
                  wish_for(context, gemm, OPERAND_B, match)},

@@ -128,10 +128,21 @@ const struct recorder *recorder_current(void) {
     return recorder != NULL && recorder->kernel != NULL ? recorder : NULL;
 }
 
+static uint32_t blocks_for(const struct digest_job *job) {
+    return (uint32_t)MIN(digest_words(job) / WORDS_OF_A_BLOCK + 1, MOST_BLOCKS);
+}
+
 bool recorder_launch(const struct recorder *recorder, struct digest_job *job, CUstream stream) {
-    uint64_t wanted = digest_words(job) / WORDS_OF_A_BLOCK + 1;
-    uint32_t blocks = wanted < MOST_BLOCKS ? (uint32_t)wanted : MOST_BLOCKS;
-    CUlaunchConfig config = {blocks, 1, 1, THREADS, 1, 1, 0, stream, NULL, 0};
+    CUlaunchConfig config = {blocks_for(job), 1, 1, THREADS, 1, 1, 0, stream, NULL, 0};
     return driver.cuLaunchKernelEx(&config, recorder->kernel, (void *[]){job}, NULL) ==
            CUDA_SUCCESS;
+}
+
+CUgraphNode recorder_add_node(const struct recorder *recorder, struct digest_job *job,
+                              CUgraph graph, CUgraphNode after) {
+    CUDA_KERNEL_NODE_PARAMS launch = {
+        recorder->kernel, blocks_for(job), 1, 1, THREADS, 1, 1, .kernelParams = (void *[]){job}};
+    CUgraphNode node = NULL;
+    return driver.cuGraphAddKernelNode_v2(&node, graph, &after, 1, &launch) == CUDA_SUCCESS ? node
+                                                                                            : NULL;
 }

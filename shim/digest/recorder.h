@@ -21,5 +21,8 @@ void recorder_prepare(void);
 const struct recorder *recorder_current(void);
 
 bool recorder_launch(const struct recorder *recorder, struct digest_job *job, CUstream stream);
+/* NULL if the driver refuses. */
+CUgraphNode recorder_add_node(const struct recorder *recorder, struct digest_job *job,
+                              CUgraph graph, CUgraphNode after);
 
 void recorder_count_unhashed(void);

@@ -91,7 +91,7 @@ static void lay_out(struct line *line, struct study *study) {
         loop->by_variant[i] = (struct loop_step){step->token, .outcome = step->op.outcome};
         for (enum operand operand = OPERAND_A; operand < OPERAND_NONE; operand++) {
             loop->forced |=
-                step->op.footprint != NULL && step->op.wish[operand].prefetch == POLICY_PREFETCH_ON
+                step->op.footprint != NULL && step->op.wish[operand].prefetch == POLICY_SWITCH_ON
                     ? FEATURE_PREFETCHES
                     : 0;
         }
@@ -122,7 +122,7 @@ static bool find_chances(struct line *line, bool with_rule) {
     if (planned && with_rule) {
         loop->features = plan.features;
         loop->forced &= plan.features;
-        loop->summary = plan_summary_new(loop->name, &line->input, &plan);
+        loop->summary = plan_summary_new(loop->name, &line->input, &plan, LANE_COUNT);
     }
     loop->wants_rule |= !with_rule && plan.features != 0;
     plan_free(&plan);
@@ -141,9 +141,9 @@ static bool follow_plan(const struct line *line, const struct plan *plan, uint32
     for (uint32_t i = 0; i < line->topology.count; i++) {
         struct loop_step *step = &steps[line->step_of[i]];
         if (plan->ops[i].is_moved) {
-            *step = (struct loop_step){step->token, GEMM_MOVES,
-                                       .ends_segment = plan->ops[i].ends_segment,
-                                       (uint8_t)variants[variant].lanes};
+            *step =
+                (struct loop_step){step->token, GEMM_MOVES, .ends_segment = plan->ops[i].ends_block,
+                                   (uint8_t)variants[variant].lanes};
         } else if (line->studied[i] != NULL && !line->studied[i]->has_rule &&
                    step->outcome == INLINE_EAGER && (plan->features & FEATURE_BRANCHES) != 0) {
             step->outcome = INLINE_NEEDS_RULE;

@@ -25,13 +25,15 @@ struct digest_header {
     _Atomic uint64_t unhashed; /* GEMMs */
 };
 
-/* What the host knew of a GEMM when the program called it. */
+/* What the host knew of a GEMM when the program called it. For a captured kernel's write, `m` is
+ * its bytes, `n` its number in the kernel, and `call` counts the thread's captures. */
 struct digest_gemm {
     struct policy_gemm shape;
     uint32_t call; /* among its thread's GEMMs, from 1 */
     uint32_t thread;
-    uint32_t rule_line; /* 0 if no rule matched */
-    char rule[DIGEST_NAME_SIZE];
+    uint32_t rule_line;          /* 0 if no rule matched */
+    uint32_t node;               /* of a kernel in its graph, from 1; 0 for a GEMM */
+    char name[DIGEST_NAME_SIZE]; /* of the rule, or the kernel */
 };
 
 /* The slots follow, and then the log. Up to there the device can reach it. Then come the GEMMs. */

@@ -11,13 +11,18 @@
 #define SIMULATED_GPU "Simulated " /* starts the name of the simulator's GPU */
 
 enum {
-    RECORD_VERSION = 1,
+    RECORD_VERSION = 2,
     RECORD_ANCESTORS = 16,
     RECORD_OUTCOMES = 24,
     RECORD_SHAPES = 768,
     RECORD_KINDS = 128,
-    RECORD_LAYER_STEPS = 72,
-    RECORD_VARIANTS = 4, /* bit 0 stands for branches, and bit 1 for prefetches */
+    RECORD_LAYER_STEPS = 128,
+    /* Bit 0 stands for branches, 1 for prefetches, 2 for kernels on branches and 3 for few lanes.
+     */
+    RECORD_VARIANTS = 16,
+    RECORD_NARROW = 8,
+    RECORD_BARRIERS = 5,
+    RECORD_KERNEL_NAME = 92,
     RECORD_LANES = 16,
     RECORD_HOME = 255, /* as a lane */
 };
@@ -52,10 +57,11 @@ enum step_kind {
     STEP_WORK,     /* what the shim cannot move: all lanes join first */
     STEP_GEMM,     /* on the home stream it joins only the lanes in `after` */
     STEP_PREFETCH, /* starts along with the next step, and nothing waits for it */
+    STEP_KERNELS,  /* or copies, on a lane */
 };
 
 struct record_step {
-    uint64_t amount; /* calls of work, or bytes of a prefetch */
+    uint64_t amount; /* calls of work, kernels, or bytes of a prefetch */
     uint16_t shape;
     uint16_t after;
     uint8_t kind, lane, outcome, unused;
@@ -64,6 +70,17 @@ struct record_step {
 struct record_variant {
     float baseline_microseconds, microseconds; /* medians; zero if the variant was not tried */
     float gain;                                /* zero unless it is clear */
+};
+
+struct record_barrier {
+    uint32_t nodes;
+    char name[RECORD_KERNEL_NAME];
+};
+
+/* Of one graph, without cuBLAS's. */
+struct record_kernels {
+    uint32_t count, known;
+    struct record_barrier barriers[RECORD_BARRIERS]; /* the most frequent of those not known */
 };
 
 /* Graphs that are alike, or one eager loop. */
@@ -76,8 +93,10 @@ struct record_kind {
     struct record_variant variants[RECORD_VARIANTS]; /* the latest trial */
     uint32_t features;                               /* of the summary that the layer is from */
     char state[24];
-    uint32_t layers;                /* how often the layer repeats */
-    uint32_t step_count, all_steps; /* of the layer, and of the summary */
+    uint32_t layers;                    /* how often the layer repeats */
+    uint32_t step_count, all_steps;     /* of the layer, and of the summary */
+    uint32_t chain_before, chain_after; /* the most ops in a row; zero if it is not known */
+    struct record_kernels kernels;
     struct record_step steps[RECORD_LAYER_STEPS];
 };
 

@@ -5,9 +5,16 @@
 #include <stdio.h>
 
 const char *words_for_variant(uint32_t variant) {
-    static const char *const names[RECORD_VARIANTS] = {"plain", "branches", "prefetches",
-                                                       "branches and prefetches"};
-    return names[variant % RECORD_VARIANTS];
+    static const char *const names[RECORD_VARIANTS] = {"plain",
+                                                       "branches",
+                                                       "prefetches",
+                                                       "branches and prefetches",
+                                                       [5] = "wide branches",
+                                                       [7] = "wide branches and prefetches",
+                                                       [13] = "narrow branches",
+                                                       [15] = "narrow branches and prefetches"};
+    const char *name = names[variant % RECORD_VARIANTS];
+    return name != NULL ? name : "unknown";
 }
 
 struct words words_for_bytes(double bytes) {

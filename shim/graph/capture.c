@@ -2,6 +2,7 @@
 #include "shim/base/process.h"
 #include "shim/context/barrier.h"
 #include "shim/context/safe_point.h"
+#include "shim/graph/kernel_ops.h"
 #include "shim/real/driver.h"
 
 static struct lock lock = NEW_LOCK(RANK_CAPTURE_LIST);
@@ -109,6 +110,10 @@ void capture_after_end(CUstream stream, bool succeeded, CUgraph graph) {
             graph = capture->given_graph;
         } else if (graph != NULL) {
             notes_begin(graph);
+            if (process.role != DIGEST_NONE && capture->notes != NULL) {
+                HOLD(&capture->lock);
+                kernel_hashes_add(graph, capture->notes);
+            }
         }
         notes_add(graph, close_capture(capture));
     }

@@ -1,4 +1,4 @@
-#include "shim/graph/arguments.h"
+#include "shim/graph/signatures.h"
 
 /* Parts of the names in NCCL, PyTorch, Inductor, vLLM, CUTLASS and llama.cpp. The first match wins.
  */

@@ -1,4 +1,4 @@
-/* Guesses the weights of a graph's kernels that are not cuBLAS's. A weight is large, was uploaded
+/* Guesses the weights of a graph's kernels that have no footprint. A weight is large, was uploaded
  * or lies apart from the graph's working memory, and is named by one op alone: an activation has a
  * writer and a reader. A wrong guess only costs time. */
 #include "shim/base/process.h"
@@ -20,18 +20,16 @@ struct search {
     extent_set working; /* the allocations that hold activations or caches */
 };
 
-static bool mention_noted_calls(struct search *search) {
+static bool mention_footprints(struct search *search) {
     bool mentioned = true;
     for (uint32_t i = 0; mentioned && i < search->outline->topology.count; i++) {
-        const struct note *note = search->outline->nodes[i].note;
-        for (uint32_t j = 0; note != NULL && j < note->op.footprint->count + note->has_workspace;
-             j++) {
-            bool is_scratch = j == note->op.footprint->count;
+        const struct op *op = &search->outline->ops[i];
+        uint32_t spans = op->footprint != NULL ? op->footprint->count : 0;
+        for (uint32_t j = 0; j < spans + outline_has_workspace(search->outline, i); j++) {
             struct mention mention = {
-                .tensor.address =
-                    is_scratch ? note->op.scratch.begin : note->op.footprint->span[j].begin,
+                .tensor.address = j == spans ? op->scratch.begin : op->footprint->span[j].begin,
                 .node = i,
-                .is_written = is_scratch || footprint_writes(note->op.footprint, j)};
+                .is_written = j == spans || footprint_writes(op->footprint, j)};
             mentioned &= ARRAY_PUSH(&search->arguments.mentions, mention);
         }
     }
@@ -42,7 +40,7 @@ static bool read_kernels(struct search *search) {
     const struct outline *outline = search->outline;
     for (uint32_t i = 0; i < outline->topology.count; i++) {
         struct op *op = &outline->ops[i];
-        if (op->kind == OP_KERNEL &&
+        if (op->kind == OP_KERNEL && op->footprint == NULL &&
             !arguments_read(&search->arguments, outline->nodes[i].first, i, &search->kernels[i])) {
             return false;
         }
@@ -139,7 +137,7 @@ static bool list_by_op(const struct search *search) {
     struct outline *outline = search->outline;
     const struct mention *first = search->arguments.mentions.items;
     const struct mention *end = first + search->arguments.mentions.count;
-    bool is_forced = process.policy.prefetch_kernels == POLICY_PREFETCH_ON;
+    bool is_forced = process.policy.prefetch_kernels == POLICY_SWITCH_ON;
     struct weight *next = outline->kernel_weights =
         calloc((size_t)search->arguments.mentions.count + 1, sizeof *next);
     if (next == NULL) {
@@ -175,9 +173,9 @@ static bool list_by_op(const struct search *search) {
     return true;
 }
 
-static bool guess_weights(struct search *search, uint32_t noted_mentions) {
-    if (process.policy.prefetch_kernels == POLICY_PREFETCH_OFF ||
-        search->arguments.mentions.count == noted_mentions) {
+static bool guess_weights(struct search *search, uint32_t known_mentions) {
+    if (process.policy.prefetch_kernels == POLICY_SWITCH_OFF ||
+        search->arguments.mentions.count == known_mentions) {
         return true;
     }
     if (!merge_mentions(search)) {
@@ -195,12 +193,12 @@ bool kernel_weights_find(struct outline *outline) {
     struct search search = {
         .outline = outline,
         .kernels = calloc(outline->topology.count, sizeof *search.kernels),
-        .arguments.known = memory_hull(),
+        .arguments = {memory_hull(), .signatures = &outline->signatures},
     };
-    bool found = search.kernels != NULL && mention_noted_calls(&search);
-    uint32_t noted_mentions = search.arguments.mentions.count;
-    found = found && read_kernels(&search) && guess_weights(&search, noted_mentions);
-    arguments_free(&search.arguments);
+    bool found = search.kernels != NULL && mention_footprints(&search);
+    uint32_t known_mentions = search.arguments.mentions.count;
+    found = found && read_kernels(&search) && guess_weights(&search, known_mentions);
+    ARRAY_FREE(&search.arguments.mentions);
     ARRAY_FREE(&search.working);
     free(search.kernels);
     return found;

@@ -43,7 +43,7 @@ cublasStatus_t note_gemm(const struct capture_point *point, const struct gemm *g
     shape_id shape = shapes_find(&gemm->shape);
     const struct rule_match *match = shapes_match(shape, &gemm->shape);
     notes->forced |= (match->action == POLICY_ACTION_REROUTE ? FEATURE_BRANCHES : 0) |
-                     (match->prefetch == POLICY_PREFETCH_ON ? FEATURE_PREFETCHES : 0);
+                     (match->prefetch == POLICY_SWITCH_ON ? FEATURE_PREFETCHES : 0);
     struct op op = op_of_gemm(notes->owned.context, gemm, shape);
     gemm_log(gemm, NO_LANE);
     TRACE(trace_inline(gemm->stream, shape, INLINE_CAPTURE));

@@ -1,4 +1,5 @@
 #include "shim/graph/outline.h"
+#include "shim/graph/kernel_ops.h"
 #include "shim/real/driver.h"
 
 struct node {
@@ -179,6 +180,9 @@ static bool make_ops(const struct reading *reading) {
                             reading->nodes[topology->edges[i].to].op};
         outline->edge_data[kept] = outline->edge_data[i];
         topology->edges[kept] = edge;
+        outline->ops[edge.to].starts_early |=
+            edge.from != edge.to &&
+            outline->edge_data[kept].type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
         kept += edge.from != edge.to;
     }
     topology->edge_count = kept;
@@ -218,7 +222,8 @@ bool outline_read(const struct notes *notes, CUgraphExec plain, struct outline *
     free(reading.slots);
     free(reading.handles);
     free(reading.nodes);
-    if (!read || (outline->context->prefetch_kernel != NULL && !kernel_weights_find(outline))) {
+    if (!read || !kernel_ops_find(outline) ||
+        (outline->context->prefetch_kernel != NULL && !kernel_weights_find(outline))) {
         return false;
     }
     return outline->forced != 0 || reading.count >= outline->context->costs.fewest_nodes ||
@@ -226,6 +231,10 @@ bool outline_read(const struct notes *notes, CUgraphExec plain, struct outline *
 }
 
 void outline_free(struct outline *outline) {
+    for (uint32_t i = 0; i < outline->topology.count; i++) {
+        free(outline->nodes[i].note == NULL ? (void *)outline->ops[i].footprint : NULL);
+    }
+    signatures_free(&outline->signatures);
     free(outline->ops);
     free(outline->nodes);
     topology_free(&outline->topology);

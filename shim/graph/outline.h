@@ -3,6 +3,7 @@
 #pragma once
 
 #include "shim/graph/notes.h"
+#include "shim/graph/signatures.h"
 #include "shim/observe/plan_summary.h"
 
 /* Where an op lies in the program's graph. */
@@ -19,10 +20,12 @@ struct outline {
     uint32_t forced; /* the features that the policy asks for outright */
     enum plain_reason why_plain;
 
-    struct op *ops;
+    struct op *ops; /* one with no note owns its footprint */
     struct op_nodes *nodes;
     struct topology topology;
     CUgraphEdgeData *edge_data;
+    struct signatures signatures;
+    struct record_kernels kernels;
     struct weight *kernel_weights;
     struct plan_input input;
 };
@@ -31,6 +34,10 @@ struct outline {
  * the outline either way. */
 bool outline_read(const struct notes *notes, CUgraphExec plain, struct outline *outline);
 void outline_free(struct outline *outline);
+
+static inline bool outline_has_workspace(const struct outline *outline, uint32_t op) {
+    return outline->nodes[op].note != NULL && outline->nodes[op].note->has_workspace;
+}
 
 /* Returns false. */
 static inline bool outline_refuse(struct outline *outline, enum plain_reason reason) {

@@ -54,7 +54,7 @@ static bool raise_priorities(const struct outline *outline, const struct plan *p
     CUkernelNodeAttrValue highest = {0};
     bool raised = false;
     for (uint32_t op = 0; op < outline->topology.count; op++) {
-        if (!plan->ops[op].is_beside_gemm || !outline->ops[op].is_urgent ||
+        if (!plan->ops[op].overlaps || !outline->ops[op].is_urgent ||
             driver.cuCtxGetStreamPriorityRange(NULL, &highest.priority) != CUDA_SUCCESS) {
             continue;
         }

@@ -99,7 +99,7 @@ static void add_twin(struct replay *replay, uint32_t variant, struct twin *twin)
 static bool add_twins(struct replay *replay, struct notes *notes, struct outline *outline) {
     uint32_t variant = guard_begin(&replay->guard, outline->name, outline->forced);
     replay->has_lost = variant == PLAIN_VARIANT;
-    struct twin *twin = replay->has_lost ? NULL : twin_build(outline, variant);
+    struct twin *twin = replay->has_lost ? NULL : twin_build(outline, variant, 0);
     if (twin == NULL) {
         return replay->has_lost && outline_refuse(outline, PLAIN_NO_GAIN);
     }
@@ -111,11 +111,9 @@ static bool add_twins(struct replay *replay, struct notes *notes, struct outline
     tally_merge(&replay->gemms, &twin->gemms);
     FOR_EACH_VARIANT (other, guard_adopt(&replay->guard, twin->features) & ~replay->available &
                                  ~variant_bit(PLAIN_VARIANT)) {
-        twin = twin_build(outline, other);
-        if (twin != NULL && twin->features == variant_features(other)) {
+        twin = twin_build(outline, other, variant_features(other));
+        if (twin != NULL) {
             add_twin(replay, other, twin);
-        } else {
-            twin_free(twin, NULL);
         }
     }
     return true;
@@ -125,16 +123,20 @@ static bool may_gain(const struct notes *notes) {
     return !process.disabled &&
            (notes->calls.count + notes->hints.count != 0 || notes->edited ||
             (!notes->is_declined &&
-             (notes->gemms.count != 0 || process.policy.prefetch_kernels != POLICY_PREFETCH_OFF)));
+             (notes->gemms.count != 0 || process.policy.prefetch_kernels != POLICY_SWITCH_OFF ||
+              process.policy.graph_kernels != POLICY_SWITCH_OFF)));
 }
 
 static void build_twins(struct replay *replay, struct notes *notes) {
     ENTER_CONTEXT(scope, replay->owned.context->cuda);
     RELAX_CAPTURE_MODE();
     struct outline outline = {.why_plain = PLAIN_ERROR};
-    if (!scope.entered || !outline_read(notes, replay->plain, &outline) ||
-        !add_twins(replay, notes, &outline)) {
+    bool is_read = scope.entered && outline_read(notes, replay->plain, &outline);
+    if (!is_read || !add_twins(replay, notes, &outline)) {
         counts_add_plain_graph(outline.why_plain);
+    }
+    if (is_read && (replay->available != 0 || outline.kernels.count != 0)) {
+        plan_summary_note_graph(outline.name, &outline.topology, &outline.kernels);
     }
     replay->is_forced = outline.forced != 0;
     outline_free(&outline);

@@ -10,6 +10,7 @@ enum {
 struct builder {
     struct outline *outline;
     struct twin *twin;
+    uint32_t least_features;
     struct plan plan;
     ARRAY(struct stand_in) stand_ins; /* for each op that needs one */
     bool has_asked_lanes;
@@ -101,8 +102,7 @@ static bool collect_claims(struct builder *builder) {
             collected &= claim(twin, span_extent(&op->footprint->span[j]),
                                op->kind == OP_GEMM ? USE_GEMM : USE_TRANSFER);
         }
-        collected &= op->footprint == NULL || !outline->nodes[i].note->has_workspace ||
-                     claim(twin, op->scratch, USE_GEMM);
+        collected &= !outline_has_workspace(outline, i) || claim(twin, op->scratch, USE_GEMM);
     }
     /* A preload that made them may unmap even the shim's own. */
     for (uint32_t i = 0; i < builder->stand_ins.count; i++) {
@@ -147,7 +147,7 @@ static bool instantiate(struct builder *builder) {
 
 static bool follow_plan(struct builder *builder) {
     struct outline *outline = builder->outline;
-    if (builder->plan.features == 0) {
+    if (builder->plan.features == 0 || (builder->least_features & ~builder->plan.features) != 0) {
         return false;
     }
     if (!book(builder->twin, (uint64_t)outline->name.size + builder->plan.fetches.launches.count) ||
@@ -159,26 +159,29 @@ static bool follow_plan(struct builder *builder) {
            instantiate(builder);
 }
 
-static void describe(struct twin *twin, const struct outline *outline, const struct plan *plan) {
+static void describe(struct twin *twin, const struct outline *outline, const struct plan *plan,
+                     uint32_t variant) {
     tally_merge(&twin->gemms, &outline->notes->gemms);
     for (uint32_t i = 0; i < outline->topology.count; i++) {
         const struct op *op = &outline->ops[i];
-        enum outcome outcome = plan->ops[i].is_beside_gemm ? GEMM_MOVES : op->outcome;
+        enum outcome outcome = plan->ops[i].overlaps ? GEMM_MOVES : op->outcome;
         if (op->kind == OP_GEMM && outcome != outline->nodes[i].note->op.outcome) {
             tally_add(&twin->gemms, op->shape, outline->nodes[i].note->op.outcome, -1);
             tally_add(&twin->gemms, op->shape, outcome, 1);
         }
-        twin->lanes |= plan->ops[i].is_beside_gemm ? lane_bit(plan->ops[i].lane) : 0;
+        twin->lanes |= plan->ops[i].overlaps ? lane_bit(plan->ops[i].lane) : 0;
+        twin->kernels += op->kind == OP_KERNEL && plan->ops[i].overlaps;
         twin->prefetch_bytes += plan->ops[i].prefetch_bytes;
     }
     twin->features = plan->features;
     twin->joins = plan->joins;
     twin->prefetches = plan->fetches.launches.count;
-    twin->summary = plan_summary_new(outline->name, &outline->input, plan);
+    twin->summary = plan_summary_new(outline->name, &outline->input, plan, variants[variant].lanes);
 }
 
-struct twin *twin_build(struct outline *outline, uint32_t variant) {
-    struct builder builder = {outline, calloc(1, sizeof *builder.twin), .should_plan_again = true};
+struct twin *twin_build(struct outline *outline, uint32_t variant, uint32_t least_features) {
+    struct builder builder = {outline, calloc(1, sizeof *builder.twin), least_features,
+                              .should_plan_again = true};
     outline->why_plain = builder.twin == NULL     ? PLAIN_ERROR
                          : outline->notes->edited ? PLAIN_EDITED
                                                   : PLAIN_NOTHING_TO_GAIN;
@@ -191,7 +194,7 @@ struct twin *twin_build(struct outline *outline, uint32_t variant) {
         if (!plan_make(&outline->input, &variants[variant], &builder.plan)) {
             outline->why_plain = PLAIN_ERROR;
         } else if (follow_plan(&builder)) {
-            describe(builder.twin, outline, &builder.plan);
+            describe(builder.twin, outline, &builder.plan, variant);
         }
         plan_free(&builder.plan);
     }
@@ -233,6 +236,7 @@ bool twin_is_sound(struct twin *twin) {
 
 static void add_to_totals(const struct twin *twin) {
     counts_add_totals(twin->gemms.items, twin->gemms.count, 1);
+    counts_add(COUNT_KERNELS_REROUTED, twin->kernels);
     counts_add(COUNT_JOINS, twin->joins);
     counts_add(COUNT_PREFETCHES, twin->prefetches);
     counts_add(COUNT_PREFETCH_BYTES, (int64_t)twin->prefetch_bytes);
@@ -251,8 +255,8 @@ void twin_count(struct twin *twin, struct notes *notes) {
         moved += twin->gemms.items[i].outcome == GEMM_MOVES ? twin->gemms.items[i].count : 0;
         all += twin->gemms.items[i].count;
     }
-    log_message(LOG_INFO, "twin: %d of %d GEMMs on branches, %u prefetches", moved, all,
-                twin->prefetches);
+    log_message(LOG_INFO, "twin: %d of %d GEMMs on branches, %u prefetches, %u kernels on branches",
+                moved, all, twin->prefetches, twin->kernels);
 }
 
 void twin_count_replay(struct twin *twin) {

@@ -18,15 +18,15 @@ struct twin {
     uint32_t features; /* those that it has, of those that were asked for */
     struct plan_summary *summary;
     gemm_tally gemms;
-    uint32_t lanes, joins, prefetches;
+    uint32_t kernels, lanes, joins, prefetches;
     uint64_t prefetch_bytes;
     bool has_run;
     bool counted_ahead; /* its next replay is in the statistics already */
 };
 
-/* The context must be current, and the thread's capture mode relaxed. NULL if there can be none,
- * and then the outline says why. */
-struct twin *twin_build(struct outline *outline, uint32_t variant);
+/* The context must be current, and the thread's capture mode relaxed. NULL if there can be none
+ * with the least features, and then the outline says why. */
+struct twin *twin_build(struct outline *outline, uint32_t variant, uint32_t least_features);
 /* Its memory may be used again once the fence has passed. NULL is no twin. */
 void twin_free(struct twin *twin, struct fence *last_launch);
 

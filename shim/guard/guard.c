@@ -92,12 +92,16 @@ static float microseconds_on(const struct clock *clock) {
     return known ? 1000 * milliseconds : 0;
 }
 
+static uint32_t in_record(uint32_t variant) {
+    return record_variant_of(variant_features(variant), variants[variant].lanes);
+}
+
 static void report_results(const struct guard *guard, const struct trial *trial, uint32_t rivals) {
     struct trial_result fastest = {0};
     struct record_variant tried[RECORD_VARIANTS] = {0};
     FOR_EACH_VARIANT (variant, rivals) {
         struct trial_result result = trial_result_of(trial, variant);
-        struct record_variant *slot = &tried[variant_features(variant)];
+        struct record_variant *slot = &tried[in_record(variant)];
         guard->kind->gains[variant] = result.gain;
         guard->kind->tried |= result.microseconds > 0 ? variant_bit(variant) : 0;
         if (slot->microseconds == 0 || result.gain > slot->gain) {
@@ -115,8 +119,7 @@ static void report_results(const struct guard *guard, const struct trial *trial,
     uint32_t best = best_known(guard, trial->baseline, rivals);
     log_message(LOG_INFO, "guard: such %s now take %s", guard->name.is_loop ? "loops" : "graphs",
                 variants[best].name);
-    plan_summary_note_trial(guard->name, variant_features(trial->baseline), variant_features(best),
-                            tried);
+    plan_summary_note_trial(guard->name, in_record(trial->baseline), in_record(best), tried);
     counts_add(COUNT_GUARD_TRIALS, 1);
     counts_add(COUNT_GUARD_WINS, best != trial->baseline);
     counts_add(COUNT_GUARD_PLAIN_NS, (int64_t)(1000 * fastest.baseline_microseconds));

@@ -16,7 +16,7 @@
     X(COUNT_HINT_FORKS_DECLINED, hint_forks_declined) X(COUNT_TWINS, twins) \
     X(COUNT_TWIN_REPLAYS, twin_replays) X(COUNT_GUARD_TRIALS, guard_trials) \
     X(COUNT_GUARD_WINS, guard_wins) X(COUNT_GUARD_PLAIN_NS, guard_plain_ns) \
-    X(COUNT_GUARD_CHANGED_NS, guard_changed_ns)
+    X(COUNT_GUARD_CHANGED_NS, guard_changed_ns) X(COUNT_KERNELS_REROUTED, kernels_rerouted)
 // clang-format on
 
 enum counter {
@@ -29,7 +29,7 @@ void counts_open(void);
 void counts_add(enum counter counter, int64_t amount);
 /* One that runs now. */
 void counts_add_gemm(shape_id shape, enum outcome outcome);
-/* `lanes` has a bit for each lane that ran a GEMM. */
+/* `lanes` has a bit for each lane that ran a GEMM or a kernel. */
 void counts_note_lanes(uint32_t lanes);
 
 static inline void counts_add_plain_graph(enum plain_reason reason) {

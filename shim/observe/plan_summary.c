@@ -3,7 +3,7 @@
 #include "shim/observe/record.h"
 #include "shim/observe/trace.h"
 
-_Static_assert(ALL_FEATURES + 1 == RECORD_VARIANTS, "the record has a place for each set");
+_Static_assert(ALL_FEATURES + 1 == RECORD_NARROW, "the record has a place for each set");
 
 static struct lock lock = NEW_LOCK(RANK_TABLE);
 
@@ -32,23 +32,28 @@ static void add_steps(struct plan_summary *summary, const struct op *op,
         *next++ = (struct record_step){planned->prefetch_bytes, .kind = STEP_PREFETCH,
                                        .lane = RECORD_HOME};
     }
-    bool moves = is_loop ? planned->is_moved : planned->is_beside_gemm;
+    bool moves = is_loop ? planned->is_moved : planned->overlaps;
+    bool has_lane = (summary->features & FEATURE_KERNELS) != 0 ? planned->is_moved : moves;
+    struct record_step step = {MAX(op->kernels, 1), .after = has_lane ? planned->after : 0,
+                               .kind = has_lane ? STEP_KERNELS : STEP_WORK,
+                               .lane = has_lane ? planned->lane : RECORD_HOME};
     if (op->outcome != GEMM_MOVES) {
         *next++ = (struct record_step){.shape = op->shape,
                                        .after = planned->after,
                                        .kind = STEP_GEMM,
-                                       .lane = moves ? planned->lane : RECORD_HOME,
+                                       .lane = step.lane,
                                        .outcome = (uint8_t)(moves ? GEMM_MOVES : op->outcome)};
-    } else if (next != summary->steps && next[-1].kind == STEP_WORK) {
+    } else if (next != summary->steps && next[-1].kind == step.kind && next[-1].lane == step.lane &&
+               step.after == 0) {
         next[-1].amount += op->kernels;
     } else {
-        *next++ = (struct record_step){MAX(op->kernels, 1), .kind = STEP_WORK, .lane = RECORD_HOME};
+        *next++ = step;
     }
     summary->step_count = (uint32_t)(next - summary->steps);
 }
 
 /* A kind keeps the layer of its fullest summary. */
-static void keep_layer(struct kind_name name, struct plan_summary *summary) {
+static void keep_layer(struct kind_name name, struct plan_summary *summary, uint32_t chain) {
     HOLD(&lock);
     struct record_kind *kind = summary->kind = find_kind(name);
     if (kind == NULL || (kind->step_count != 0 && (summary->features & ~kind->features) == 0)) {
@@ -60,27 +65,41 @@ static void keep_layer(struct kind_name name, struct plan_summary *summary) {
     kind->all_steps = summary->step_count;
     kind->layers = layer.repeats;
     kind->features = summary->features;
+    kind->chain_after = chain;
 }
 
 struct plan_summary *plan_summary_new(struct kind_name name, const struct plan_input *input,
-                                      const struct plan *plan) {
+                                      const struct plan *plan, uint32_t lanes) {
     size_t most_steps = (size_t)input->topology->count + plan->fetches.launches.count;
     struct plan_summary *summary = calloc(1, sizeof *summary + most_steps * sizeof *summary->steps);
     if (summary == NULL) {
         return NULL;
     }
     summary->features = plan->features;
+    summary->variant = record_variant_of(plan->features, lanes);
     for (uint32_t rank = 0; rank < input->topology->count; rank++) {
         uint32_t op = input->topology->order[rank];
         add_steps(summary, &input->ops[op], &plan->ops[op], input->is_loop);
     }
-    keep_layer(name, summary);
+    keep_layer(name, summary, input->is_loop ? 0 : plan_longest_chain(input->topology, plan));
     if (trace_is_on) {
         return summary;
     }
     summary->step_count = 0;
     struct plan_summary *smaller = realloc(summary, sizeof *summary);
     return smaller != NULL ? smaller : summary;
+}
+
+void plan_summary_note_graph(struct kind_name name, const struct topology *topology,
+                             const struct record_kernels *kernels) {
+    uint32_t chain = plan_longest_chain(topology, NULL);
+    HOLD(&lock);
+    struct record_kind *kind = find_kind(name);
+    if (kind != NULL) {
+        kind->kernels = *kernels;
+        kind->chain_before = chain;
+        kind->chain_after = kind->step_count != 0 ? kind->chain_after : chain;
+    }
 }
 
 void plan_summary_note_trial(struct kind_name name, uint32_t baseline, uint32_t chosen,

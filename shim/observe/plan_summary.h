@@ -16,14 +16,23 @@ struct kind_name {
 struct plan_summary {
     struct record_kind *kind;      /* NULL if the record has no room */
     _Atomic uint32_t times_traced; /* step by step */
-    uint32_t features;
-    uint32_t step_count; /* zero unless there is a trace */
+    uint32_t features, variant;    /* as the record numbers it */
+    uint32_t step_count;           /* zero unless there is a trace */
     struct record_step steps[];
 };
 
-/* NULL if memory is short. Free it with `free`. */
+static inline uint32_t record_variant_of(uint32_t features, uint32_t lanes) {
+    return features |
+           ((features & FEATURE_KERNELS) != 0 && lanes < RECORD_LANES ? RECORD_NARROW : 0);
+}
+
+/* `lanes` are its variant's. NULL if memory is short. Free it with `free`. */
 struct plan_summary *plan_summary_new(struct kind_name name, const struct plan_input *input,
-                                      const struct plan *plan);
+                                      const struct plan *plan, uint32_t lanes);
+
+/* After its twins are built, if it has any. */
+void plan_summary_note_graph(struct kind_name name, const struct topology *topology,
+                             const struct record_kernels *kernels);
 
 /* A replay took this twin, or an iteration ran with changes. */
 static inline void plan_summary_count_run(const struct plan_summary *summary) {
@@ -32,8 +41,8 @@ static inline void plan_summary_count_run(const struct plan_summary *summary) {
     }
 }
 
-/* The guard has finished a trial. The record knows a variant by its features, and those that were
- * not tried are zeros. */
+/* The guard has finished a trial. Variants have the record's numbers, and those that were not
+ * tried are zeros. */
 void plan_summary_note_trial(struct kind_name name, uint32_t baseline, uint32_t chosen,
                              const struct record_variant tried[RECORD_VARIANTS]);
 /* Why the kind is left alone with no trial, as "host_bound" or "nothing_to_gain". Empty once it no

@@ -82,6 +82,8 @@ static struct words name_of(const struct record_step *step) {
     struct words name = {"GEMM"};
     if (step->kind == STEP_WORK) {
         snprintf(name.text, WORDS_SIZE, "work (%" PRIu64 ")", step->amount);
+    } else if (step->kind == STEP_KERNELS) {
+        snprintf(name.text, WORDS_SIZE, "kernels (%" PRIu64 ")", step->amount);
     } else if (step->kind == STEP_PREFETCH) {
         snprintf(name.text, WORDS_SIZE, "prefetch %.32s",
                  words_for_bytes((double)step->amount).text);
@@ -165,7 +167,7 @@ static void draw_plan(const struct issuing *issuing, uint64_t end) {
 static struct words name_of_replay(const struct plan_summary *summary) {
     struct words name;
     snprintf(name.text, WORDS_SIZE, "replay: %s",
-             words_for_variant(summary != NULL ? summary->features : 0));
+             words_for_variant(summary != NULL ? summary->variant : 0));
     return name;
 }
 

@@ -1,17 +1,7 @@
-/* Spreads each segment over lanes. A segment forks from whatever came before it, and joins before
- * whatever follows. */
-#include "shim/plan/planner.h"
-#include "shim/plan/schedule.h"
+/* Cuts each region into blocks, has those spread over lanes, and turns the result into edges. */
+#include "shim/plan/segment.h"
 
-/* One op of the segment in hand. */
-struct step {
-    uint32_t op, lane;
-    struct frontier waits;      /* the fewest edges that order it after its conflicts and lane */
-    uint32_t clock[LANE_COUNT]; /* it comes after each step of that lane with a lower index */
-    bool is_gemm, has_successor, after_gemm, beside_gemm;
-};
-
-/* A segment's first or last ops: at most one on each lane. */
+/* A block's first or last ops: at most one on each lane. */
 struct ends {
     uint32_t count;
     uint32_t op[LANE_COUNT];
@@ -19,7 +9,7 @@ struct ends {
 
 /* For each op, what becomes of the edges at its two ends. */
 struct rewiring {
-    uint32_t roots, sinks; /* an index into `ends`, plus one, if it begins or ends a segment */
+    uint32_t roots, sinks; /* an index into `ends`, plus one, if it begins or ends a block */
     bool cut_from_previous;
 };
 
@@ -27,147 +17,148 @@ struct brancher {
     struct planner *planner;
     struct rewiring *rewirings;
     ARRAY(struct ends) ends;
-    struct schedule schedule;
-    struct step steps[SCHEDULE_CAPACITY];
+    struct segment segment;
 };
 
-static void drop_implied_waits(const struct brancher *brancher, struct frontier *waits) {
-    uint32_t all = waits->lanes;
-    FOR_EACH_LANE (lane, all) {
-        FOR_EACH_LANE (other, all & ~lane_bit(lane)) {
-            if (brancher->steps[waits->index[other]].clock[lane] > waits->index[lane]) {
-                waits->lanes &= ~lane_bit(lane);
-            }
-        }
-    }
-}
-
-/* Puts the op on a lane, and finds what it must wait for. */
-static void schedule_step(struct brancher *brancher, struct step *step) {
-    const struct planner *planner = brancher->planner;
-    const struct op *op = &planner->ops[step->op];
-    struct schedule *schedule = &brancher->schedule;
-    const struct footprint *footprint = op->footprint;
-    struct footprint with_scratch;
-    step->waits = schedule_conflicts(schedule, footprint);
-    step->lane =
-        schedule_pick(schedule, &step->waits, op->lanes & first_lanes(planner->variant->lanes));
-    step->lane = step->lane != NO_LANE ? step->lane : OWN_LANE;
-    /* Any other lane has a scratch to itself, but the program's may be some op's data. */
-    if (step->lane == OWN_LANE && op_has_scratch(op)) {
-        footprint_copy(&with_scratch, footprint);
-        footprint_add_run(&with_scratch, ACCESS_WRITE, op->scratch.begin,
-                          (int64_t)(op->scratch.end - op->scratch.begin));
-        footprint = &with_scratch;
-        step->waits = schedule_conflicts(schedule, footprint);
-    }
-    step->waits = planner->sites[step->op].is_flag ? schedule->tails : step->waits;
-    step->waits.lanes |= schedule->tails.lanes & lane_bit(step->lane);
-    step->waits.index[step->lane] = schedule->tails.index[step->lane];
-    drop_implied_waits(brancher, &step->waits);
-    schedule_add(schedule, footprint, step->lane, step->is_gemm, 0);
-}
-
-static void add_step(struct brancher *brancher, uint32_t op) {
-    uint32_t index = brancher->schedule.pending.count;
-    struct step *step = &brancher->steps[index];
-    *step = (struct step){.op = op, .is_gemm = brancher->planner->ops[op].kind == OP_GEMM};
-    schedule_step(brancher, step);
-    FOR_EACH_LANE (lane, step->waits.lanes) {
-        struct step *earlier = &brancher->steps[step->waits.index[lane]];
-        earlier->has_successor = true;
-        step->after_gemm |= earlier->after_gemm || earlier->is_gemm;
-        for (uint32_t i = 0; i < LANE_COUNT; i++) {
-            step->clock[i] = MAX(step->clock[i], earlier->clock[i]);
-        }
-    }
-    step->clock[step->lane] = index + 1;
-    for (uint32_t i = 0; step->is_gemm && i < index; i++) {
-        struct step *earlier = &brancher->steps[i];
-        if (earlier->is_gemm && step->clock[earlier->lane] <= i) {
-            step->beside_gemm = earlier->beside_gemm = true;
-        }
-    }
+static const struct op *op_at(const struct brancher *brancher, uint32_t step) {
+    return &brancher->planner->ops[brancher->segment.steps[step].op];
 }
 
 static bool add_edge(struct plan *plan, uint32_t from, uint32_t to) {
     return ARRAY_PUSH(&plan->added_edges, ((struct edge){from, to}));
 }
 
+/* The steps that may run beside another. With GEMMs alone, only two of those count. */
+static struct step_set find_overlaps(const struct brancher *brancher, struct block block) {
+    struct step_set left_out = {0};
+    struct step_set overlaps = {0};
+    for (uint32_t index = block.first; index < block.end; index++) {
+        if (!brancher->planner->moves_kernels && op_at(brancher, index)->kind != OP_GEMM) {
+            steps_add(&left_out, index);
+            continue;
+        }
+        struct step_set passed = brancher->segment.steps[index].follows;
+        steps_merge(&passed, &left_out);
+        FOR_EACH_STEP_NOT_IN(other, &passed, block.first, index) {
+            steps_add(&overlaps, index);
+            steps_add(&overlaps, other);
+        }
+    }
+    return overlaps;
+}
+
+static bool is_worth_lanes(const struct brancher *brancher, struct block block,
+                           const struct step_set *overlaps) {
+    bool has_overlap = false;
+    bool is_forced = !brancher->planner->is_thrifty;
+    FOR_EACH_STEP_IN(index, overlaps, block.first, block.end) {
+        has_overlap = true;
+        is_forced |= op_at(brancher, index)->is_forced;
+    }
+    return has_overlap && (is_forced || lanes_pay(&brancher->segment, block));
+}
+
 /* An edge that the program made is kept as it is, programmatic or not, if it is still needed. */
-static bool wire_step(struct brancher *brancher, uint32_t index) {
-    const struct step *step = &brancher->steps[index];
-    bool keeps_edge = index == 0;
-    FOR_EACH_LANE (lane, step->waits.lanes) {
-        uint32_t earlier = step->waits.index[lane];
-        if (earlier + 1 == index) {
-            keeps_edge = true;
-        } else if (!add_edge(brancher->planner->plan, brancher->steps[earlier].op, step->op)) {
+static bool wire_step(struct brancher *brancher, struct block block, uint32_t index) {
+    const struct step *steps = brancher->segment.steps;
+    struct plan *plan = brancher->planner->plan;
+    struct planned_op *planned = &plan->ops[steps[index].op];
+    brancher->rewirings[steps[index].op].cut_from_previous =
+        index != block.first && !steps_have(&steps[index].waits, index - 1);
+    FOR_EACH_STEP_IN(earlier, &steps[index].waits, block.first, index) {
+        planned->after |= (uint16_t)(lane_bit(steps[earlier].lane) & ~lane_bit(planned->lane));
+        planned->depth = MAX(planned->depth, plan->ops[steps[earlier].op].depth);
+        if (earlier + 1 != index && !add_edge(plan, steps[earlier].op, steps[index].op)) {
             return false;
         }
     }
-    brancher->rewirings[step->op].cut_from_previous = !keeps_edge;
+    planned->depth++;
     return true;
 }
 
-/* A segment in which no two GEMMs come apart is left as the program made it. */
-static bool end_segment(struct brancher *brancher) {
+static bool wire_block(struct brancher *brancher, struct block block,
+                       const struct step_set *overlaps) {
     struct plan *plan = brancher->planner->plan;
-    uint32_t count = brancher->schedule.pending.count;
-    schedule_clear(&brancher->schedule);
-    bool has_branch = false;
-    for (uint32_t index = 0; index < count; index++) {
-        has_branch |= brancher->steps[index].beside_gemm;
-    }
-    if (!has_branch) {
-        return true;
-    }
+    const struct step *steps = brancher->segment.steps;
+    uint32_t wave = brancher->rewirings[steps[block.first].op].roots = brancher->ends.count + 1;
+    brancher->rewirings[steps[block.end - 1].op].sinks = brancher->ends.count + 2;
     struct ends roots = {0};
-    struct ends sinks = {0};
-    uint32_t wave = brancher->rewirings[brancher->steps[0].op].roots = brancher->ends.count + 1;
-    brancher->rewirings[brancher->steps[count - 1].op].sinks = brancher->ends.count + 2;
-    for (uint32_t index = 0; index < count; index++) {
-        const struct step *step = &brancher->steps[index];
-        brancher->planner->sites[step->op].wave = step->after_gemm ? 0 : wave;
+    struct step_set awaited = {0};
+    struct step_set after_gemms = {0}; /* and the GEMMs themselves */
+    for (uint32_t index = block.first; index < block.end; index++) {
+        const struct step *step = &steps[index];
         plan->ops[step->op] = (struct planned_op){
             .lane = (uint8_t)step->lane,
             .is_moved = true,
-            .ends_segment = index + 1 == count,
-            .is_beside_gemm = step->beside_gemm,
-            .after = (uint16_t)(step->waits.lanes & ~lane_bit(step->lane)),
+            .ends_block = index + 1 == block.end,
+            .overlaps = steps_have(overlaps, index),
         };
-        if (step->waits.lanes == 0) {
-            roots.op[roots.count++] = step->op;
+        bool is_after_gemm = false;
+        FOR_EACH_STEP_IN(earlier, &step->waits, block.first, index) {
+            is_after_gemm |= steps_have(&after_gemms, earlier);
         }
-        if (!step->has_successor) {
-            sinks.op[sinks.count++] = step->op;
+        if (is_after_gemm || op_at(brancher, index)->kind == OP_GEMM) {
+            steps_add(&after_gemms, index);
         }
-        if (!wire_step(brancher, index)) {
+        brancher->planner->sites[step->op].wave = is_after_gemm ? 0 : wave;
+        plan->features |= op_at(brancher, index)->kind == OP_KERNEL ? FEATURE_KERNELS : 0;
+        steps_merge(&awaited, &step->waits);
+        if (!wire_step(brancher, block, index)) {
             return false;
         }
+        if (plan->ops[step->op].depth == 1) {
+            roots.op[roots.count++] = step->op;
+        }
+    }
+    struct ends sinks = {0};
+    FOR_EACH_STEP_NOT_IN(index, &awaited, block.first, block.end) {
+        sinks.op[sinks.count++] = steps[index].op;
     }
     plan->joins += sinks.count;
     plan->features |= FEATURE_BRANCHES;
     return ARRAY_PUSH(&brancher->ends, roots) && ARRAY_PUSH(&brancher->ends, sinks);
 }
 
+/* With kernels a segment is long, so each of its blocks must pay for itself. One that does not is
+ * left as the program made it. */
+static bool end_segment(struct brancher *brancher) {
+    struct segment *segment = &brancher->segment;
+    bool wired = true;
+    for (struct block block; wired && segment->count > 0; segment->count = block.first) {
+        block = brancher->planner->moves_kernels ? segment_block_before(segment, segment->count)
+                                                 : (struct block){0, segment->count};
+        if (block.end - block.first > 1) {
+            lanes_assign(segment, block);
+            struct step_set overlaps = find_overlaps(brancher, block);
+            wired = !is_worth_lanes(brancher, block, &overlaps) ||
+                    wire_block(brancher, block, &overlaps);
+        }
+    }
+    return wired;
+}
+
+static bool may_move(const struct planner *planner, uint32_t index) {
+    const struct op *op = &planner->ops[index];
+    /* A graph's second root can start tens of microseconds late. */
+    bool stays_root = planner->is_thrifty && !op->is_forced &&
+                      planner->topology->vertices[index].predecessor_count == 0;
+    return op->lanes != 0 && (op->kind != OP_KERNEL || planner->moves_kernels) && !stays_root;
+}
+
 static bool branch_region(struct brancher *brancher, uint32_t first) {
     for (uint32_t op = first; op != NO_INDEX; op = brancher->planner->sites[op].next) {
-        bool movable = brancher->planner->ops[op].lanes != 0;
-        if ((!movable || !schedule_reserve(&brancher->schedule)) && !end_segment(brancher)) {
+        bool moves = may_move(brancher->planner, op);
+        if ((!moves || brancher->segment.count == SEGMENT_CAPACITY) && !end_segment(brancher)) {
             return false;
         }
-        if (movable) {
-            if (!schedule_reserve(&brancher->schedule)) {
-                return false;
-            }
-            add_step(brancher, op);
+        if (moves) {
+            segment_add(&brancher->segment, op);
         }
     }
     return end_segment(brancher);
 }
 
-/* An edge into a segment becomes a fork to all its roots, and one out of it a join of its sinks. */
+/* An edge into a block becomes a fork to all its roots, and one out of it a join of its sinks. */
 static bool rewire_edge(struct brancher *brancher, uint32_t index) {
     struct plan *plan = brancher->planner->plan;
     struct edge edge = brancher->planner->topology->edges[index];
@@ -176,12 +167,20 @@ static bool rewire_edge(struct brancher *brancher, uint32_t index) {
     }
     uint32_t sinks = brancher->rewirings[edge.from].sinks;
     uint32_t roots = brancher->rewirings[edge.to].roots;
+    if (sinks == 0 && roots == 0) {
+        return true;
+    }
     struct ends sources =
         sinks != 0 ? brancher->ends.items[sinks - 1] : (struct ends){1, {edge.from}};
     struct ends targets =
         roots != 0 ? brancher->ends.items[roots - 1] : (struct ends){1, {edge.to}};
     for (uint32_t i = 0; i < sources.count; i++) {
         for (uint32_t j = 0; j < targets.count; j++) {
+            struct planned_op *target = &plan->ops[targets.op[j]];
+            if (sinks != 0 && roots != 0) {
+                target->after |=
+                    (uint16_t)(lane_bit(plan->ops[sources.op[i]].lane) & ~lane_bit(target->lane));
+            }
             bool exists = sources.op[i] == edge.from && targets.op[j] == edge.to;
             if (!exists && !add_edge(plan, sources.op[i], targets.op[j])) {
                 return false;
@@ -197,6 +196,7 @@ bool plan_branches(struct planner *planner) {
         return false;
     }
     brancher->planner = planner;
+    brancher->segment.planner = planner;
     brancher->rewirings = calloc((size_t)planner->topology->count + 1, sizeof(struct rewiring));
     bool planned = brancher->rewirings != NULL;
     for (uint32_t op = 0; planned && op < planner->topology->count; op++) {
@@ -206,7 +206,6 @@ bool plan_branches(struct planner *planner) {
     for (uint32_t edge = 0; planned && edge < planner->topology->edge_count; edge++) {
         planned = rewire_edge(brancher, edge);
     }
-    schedule_free(&brancher->schedule);
     ARRAY_FREE(&brancher->ends);
     free(brancher->rewirings);
     free(brancher);

@@ -22,6 +22,12 @@ struct cost_model cost_model_of(struct device_facts device, const struct policy 
                                  : policy->branch_max_bytes,
         .most_branch_elements = (uint64_t)device.multiprocessors * TILE_ELEMENTS - 1,
         .widest_memory_bound = 256, /* about an H100's operations per byte */
+        /* Others' measurements of an H100: see docs/performance.md. */
+        .gemm_ns = 5000,
+        .kernel_ns = 1700,
+        .bytes_per_microsecond = rate,
+        .crossing_ns = 500,
+        .lost_early_start_ns = 1000,
         .fetch = {.per_gap = per_gap,
                   .capacity = capacity,
                   .bytes_per_kernel = policy->prefetch_kernel_ns * rate / 1000,
@@ -39,4 +45,13 @@ struct cost_model cost_model_of(struct device_facts device, const struct policy 
         /* Several times a launch's way to an idle GPU, and about what a region costs the host. */
         .least_backlog_ms = 0.025F,
     };
+}
+
+uint64_t traffic_nanoseconds(uint64_t bytes, const struct cost_model *costs) {
+    return MIN(bytes, UINT64_C(1) << 44) * 1000 / MAX(costs->bytes_per_microsecond, 1);
+}
+
+uint64_t op_nanoseconds(const struct op *op, const struct cost_model *costs) {
+    return (op->kind == OP_GEMM ? costs->gemm_ns : costs->kernel_ns) +
+           traffic_nanoseconds(op_traffic(op), costs);
 }

@@ -1,6 +1,7 @@
 /* A flag is a write that may be a signal to someone else: another stream, the host or a peer may
  * poll it to learn that all earlier work is done. So it overtakes nothing. Any copy or memset can
- * be one, and so can a GEMM's small result, unless a later call is known to read it. Pure. */
+ * be one, and so can the small result of a GEMM or a kernel, unless a later call is known to read
+ * it. Pure. */
 #pragma once
 
 #include "shim/plan/schedule.h"

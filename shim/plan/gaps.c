@@ -13,11 +13,6 @@ struct prefetcher {
     struct readers readers;
 };
 
-/* Without the scratch, of which a GEMM touches little. */
-static uint64_t traffic_of(const struct op *op) {
-    return op->footprint != NULL ? footprint_bytes(op->footprint) : 0;
-}
-
 /* The predecessor that the gap goes on into, or NO_INDEX. */
 static uint32_t earlier_in_gap(const struct prefetcher *prefetcher, uint32_t op,
                                struct reader *reader) {
@@ -42,7 +37,7 @@ static bool add_reader(struct prefetcher *prefetcher, uint32_t first) {
     for (uint32_t index; (index = earlier_in_gap(prefetcher, reader.gap_head, &reader)) != NO_INDEX;
          reader.gap_head = index) {
         const struct op *op = &prefetcher->planner->ops[index];
-        uint64_t traffic = reader.gap_traffic + traffic_of(op);
+        uint64_t traffic = reader.gap_traffic + op_traffic(op);
         if (reader.gap_kernels >= costs->longest_gap || traffic > costs->most_gap_traffic) {
             reader.is_cut_off = true;
             break;
@@ -80,7 +75,7 @@ static bool add_wave(struct prefetcher *prefetcher, uint32_t first) {
     uint32_t wave = sites[first].wave;
     bool added = add_reader(prefetcher, first) && add_weights(prefetcher, first);
     for (uint32_t op = first;
-         added && wave != 0 && !prefetcher->planner->plan->ops[op].ends_segment;) {
+         added && wave != 0 && !prefetcher->planner->plan->ops[op].ends_block;) {
         op = sites[op].next;
         added = sites[op].wave != wave || add_weights(prefetcher, op);
     }
@@ -128,10 +123,15 @@ static bool depend_as(const struct prefetcher *prefetcher, struct edge edge) {
 static bool hang_beside_gaps(const struct prefetcher *prefetcher) {
     const struct topology *topology = prefetcher->planner->topology;
     const struct plan *plan = prefetcher->planner->plan;
-    for (uint32_t i = 0; i < plan->fetches.launches.count; i++) {
-        prefetcher->states[plan->fetches.launches.items[i].start].starts = i + 1;
-    }
     bool hung = true;
+    for (uint32_t i = 0; hung && i < plan->fetches.launches.count; i++) {
+        uint32_t start = plan->fetches.launches.items[i].start;
+        prefetcher->states[start].starts = i + 1;
+        /* It would be a second root. */
+        if (prefetcher->planner->is_thrifty && topology->vertices[start].predecessor_count == 0) {
+            hung = depend_as(prefetcher, (struct edge){start, start});
+        }
+    }
     for (uint32_t edge = 0, removed = 0; hung && edge < topology->edge_count; edge++) {
         bool is_removed =
             removed < plan->removed_edges.count && plan->removed_edges.items[removed] == edge;

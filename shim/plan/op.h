@@ -25,7 +25,7 @@ enum operand {
 struct weight_wish {
     uint64_t most_bytes;
     uint32_t rows;
-    uint8_t prefetch; /* enum policy_prefetch */
+    uint8_t prefetch; /* enum policy_switch */
     bool is_managed;
 };
 
@@ -40,17 +40,30 @@ struct op {
     struct extent scratch;             /* the program's, if it is not empty */
     uint32_t lanes;                    /* that it may take; with none it is a barrier */
     uint32_t weight_count;
-    const struct weight *weights; /* of a kernel, guessed */
+    const struct weight *weights; /* of a kernel with no footprint, guessed */
+    bool starts_early;            /* by a programmatic edge */
+
+    /* Of a kernel with a footprint. */
+    bool has_small_result;
+    uint16_t loose; /* a bit for each span that may hold bytes that it does not touch */
+    uint64_t traffic;
 
     /* Of a GEMM, even one with no footprint. */
     enum outcome outcome; /* unless a plan moves it; GEMM_MOVES for any other op */
     uint16_t shape;
     bool is_batched;
     bool accumulates; /* it is known to read its result */
+    bool is_forced;   /* a rule asks for its branch outright */
     bool is_urgent;   /* a rule gives its branch priority */
     struct weight_wish wish[OPERAND_NONE];
 };
 
 static inline bool op_has_scratch(const struct op *op) {
     return op->scratch.begin < op->scratch.end;
+}
+
+/* Without the scratch, of which a GEMM touches little. */
+static inline uint64_t op_traffic(const struct op *op) {
+    return op->kind == OP_KERNEL || op->footprint == NULL ? op->traffic
+                                                          : footprint_bytes(op->footprint);
 }

@@ -53,19 +53,62 @@ static bool plan_all_prefetches(struct planner *planner) {
     return planned;
 }
 
-bool plan_make(const struct plan_input *input, const struct variant *variant, struct plan *plan) {
+static bool plan_with(const struct plan_input *input, const struct variant *variant,
+                      bool moves_kernels, struct plan *plan) {
     size_t count = (size_t)input->topology->count + 1;
     *plan = (struct plan){.ops = calloc(count, sizeof *plan->ops)};
-    struct planner planner = {
-        input, variant, input->ops, input->topology, calloc(count, sizeof *planner.sites), plan};
+    struct planner planner = {input,
+                              variant,
+                              input->ops,
+                              input->topology,
+                              calloc(count, sizeof *planner.sites),
+                              plan,
+                              moves_kernels,
+                              .is_thrifty = moves_kernels && !input->takes_every_chance};
     bool planned = planner.sites != NULL && plan->ops != NULL;
     if (planned) {
         find_regions(&planner);
     }
     planned = planned && (variant->lanes == 1 || plan_branches(&planner)) &&
+              (!moves_kernels || (plan->features & FEATURE_KERNELS) != 0) &&
               (variant->prefetch_percent == 0 || plan_all_prefetches(&planner));
     free(planner.sites);
     return planned;
+}
+
+/* If no kernel moves, the plan is that for GEMMs alone, since it counts as that variant's. */
+bool plan_make(const struct plan_input *input, const struct variant *variant, struct plan *plan) {
+    if (variant->moves_kernels && input->has_known_kernels) {
+        if (plan_with(input, variant, true, plan)) {
+            return true;
+        }
+        plan_free(plan);
+    }
+    return plan_with(input, variant, false, plan);
+}
+
+uint32_t plan_longest_chain(const struct topology *topology, const struct plan *plan) {
+    struct chain {
+        uint32_t ops, in_block; /* up to the op or its block, and the most since */
+    } *chains = calloc((size_t)topology->count + 1, sizeof *chains);
+    uint32_t longest = 0;
+    for (uint32_t rank = 0; chains != NULL && rank < topology->count; rank++) {
+        uint32_t op = topology->order[rank];
+        const struct vertex *vertex = &topology->vertices[op];
+        struct chain *own = &chains[op];
+        for (uint32_t i = 0; i < vertex->predecessor_count; i++) {
+            const struct chain *earlier = &chains[vertex->predecessors[i]];
+            *own = earlier->ops >= own->ops ? *earlier : *own;
+        }
+        bool is_moved = plan != NULL && plan->ops[op].is_moved;
+        own->in_block = is_moved ? MAX(own->in_block, plan->ops[op].depth) : 1;
+        if (!is_moved || plan->ops[op].ends_block) {
+            *own = (struct chain){own->ops + own->in_block, 0};
+        }
+        longest = MAX(longest, own->ops);
+    }
+    free(chains);
+    return longest;
 }
 
 void plan_free(struct plan *plan) {

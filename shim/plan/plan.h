@@ -22,15 +22,18 @@ struct plan_input {
     /* A straight line that wraps around. Its ops are issued one by one, so none is known to read an
      * earlier one's result, and managed weights can be migrated between them. */
     bool is_loop;
+    bool has_known_kernels;
+    bool takes_every_chance; /* and else kernels fork only where the cost model expects a gain */
 };
 
-/* A segment is the part of a region between two ops that may not move. */
+/* A block is a part of a region that forks at its start and joins at its end. */
 struct planned_op {
     uint8_t lane;
-    bool is_moved; /* its segment has branches */
-    bool ends_segment;
-    bool is_beside_gemm;     /* a GEMM that may now run beside another */
-    uint16_t after;          /* the other lanes that it waits for */
+    bool is_moved; /* its block has branches */
+    bool ends_block;
+    bool overlaps;  /* it may now run beside another op; with GEMMs alone, both are GEMMs */
+    uint16_t depth; /* the most ops in a chain from the block's start to it */
+    uint16_t after; /* the other lanes that it waits for */
     uint64_t prefetch_bytes; /* that start with it */
 };
 
@@ -58,3 +61,7 @@ struct plan {
 /* False if memory is short. Free the plan either way. */
 bool plan_make(const struct plan_input *input, const struct variant *variant, struct plan *plan);
 void plan_free(struct plan *plan);
+
+/* The most ops in a chain through the graph, with the plan's branches if there is one. Zero if
+ * memory is short. */
+uint32_t plan_longest_chain(const struct topology *topology, const struct plan *plan);

@@ -19,6 +19,8 @@ struct planner {
     const struct topology *topology;
     struct site *sites; /* for each op */
     struct plan *plan;
+    bool moves_kernels;
+    bool is_thrifty; /* it forks only where that pays */
 };
 
 /* Each is false if memory is short. */

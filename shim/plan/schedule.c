@@ -4,37 +4,6 @@ enum {
     MANY_PENDING = 6 /* from here on one test of all their bounds is tried first */
 };
 
-static inline struct bounds bounds_of(const struct footprint *footprint) {
-    const struct span *span = footprint->span;
-    /* Most GEMMs have just A, B and C, and perhaps a bias. */
-    if (footprint->count <= 4 && footprint->written == 1U << 2) {
-        struct extent bias = footprint->count == 4 ? span_extent(&span[3]) : NOWHERE;
-        return (struct bounds){span_extent(&span[2]),
-                               {span_extent(&span[0]), span_extent(&span[1]), bias}};
-    }
-    struct bounds bounds = {NOWHERE, {NOWHERE, NOWHERE, NOWHERE}};
-    struct extent *read = bounds.read;
-    for (uint32_t i = 0; i < footprint->count; i++) {
-        bool writes = footprint_writes(footprint, i);
-        struct extent *extent = writes ? &bounds.written : read;
-        extent->begin = MIN(extent->begin, span[i].begin);
-        extent->end = MAX(extent->end, span[i].end);
-        read += !writes && read != &bounds.read[2];
-    }
-    return bounds;
-}
-
-static inline bool writes_what_it_reads(const struct bounds *writer, const struct bounds *reader) {
-    return extents_meet(writer->written, reader->read[0]) ||
-           extents_meet(writer->written, reader->read[1]) ||
-           extents_meet(reader->read[2], writer->written);
-}
-
-static inline bool may_conflict(const struct bounds *a, const struct bounds *b) {
-    return extents_meet(a->written, b->written) || writes_what_it_reads(a, b) ||
-           writes_what_it_reads(b, a);
-}
-
 struct frontier schedule_conflicts(const struct schedule *schedule,
                                    const struct footprint *footprint) {
     struct frontier conflicts = {0};
@@ -42,12 +11,13 @@ struct frontier schedule_conflicts(const struct schedule *schedule,
         return conflicts;
     }
     const struct bounds own = bounds_of(footprint);
-    if (schedule->pending.count >= MANY_PENDING && !may_conflict(&own, &schedule->all)) {
+    if (schedule->pending.count >= MANY_PENDING && !bounds_may_conflict(&own, &schedule->all)) {
         return conflicts;
     }
     const struct pending *first = schedule->pending.items;
     for (const struct pending *other = first + schedule->pending.count; other-- != first;) {
-        if (may_conflict(&own, &other->bounds) && (conflicts.lanes & lane_bit(other->lane)) == 0 &&
+        if (bounds_may_conflict(&own, &other->bounds) &&
+            (conflicts.lanes & lane_bit(other->lane)) == 0 &&
             footprints_conflict(&other->footprint, footprint)) {
             conflicts.lanes |= lane_bit(other->lane);
             conflicts.index[other->lane] = (uint32_t)(other - first);

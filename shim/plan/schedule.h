@@ -2,7 +2,7 @@
  * should take, and what it must wait for. Pure; its owner's lock guards it. */
 #pragma once
 
-#include "shim/plan/footprint.h"
+#include "shim/plan/bounds.h"
 
 enum {
     LANE_COUNT = 16,
@@ -20,12 +20,6 @@ static inline uint32_t first_lanes(uint32_t count) {
 }
 
 #define FOR_EACH_LANE FOR_EACH_BIT
-
-/* A footprint in outline, which rules most conflicts out in a few comparisons. */
-struct bounds {
-    struct extent written;
-    struct extent read[3]; /* the last covers any further spans */
-};
 
 struct pending {
     struct bounds bounds;

@@ -7,6 +7,11 @@ const struct variant variants[] = {
     {"branches", .lanes = LANE_COUNT},
     {"prefetches", .lanes = 1, .prefetch_percent = 100},
     {"branches and prefetches", .lanes = LANE_COUNT, .prefetch_percent = 100},
+    {"wide branches", .lanes = LANE_COUNT, .moves_kernels = true},
+    {"narrow branches", .lanes = 2, .moves_kernels = true},
+    {"wide branches and prefetches", .lanes = LANE_COUNT, .prefetch_percent = 100,
+     .moves_kernels = true},
+    {"narrow branches and prefetches", .lanes = 2, .prefetch_percent = 100, .moves_kernels = true},
 };
 
 const uint32_t variant_count = LENGTH(variants);
@@ -14,7 +19,8 @@ _Static_assert(LENGTH(variants) <= MOST_VARIANTS, "trials need more room");
 
 uint32_t variant_features(uint32_t variant) {
     return (variants[variant].lanes > 1 ? FEATURE_BRANCHES : 0) |
-           (variants[variant].prefetch_percent != 0 ? FEATURE_PREFETCHES : 0);
+           (variants[variant].prefetch_percent != 0 ? FEATURE_PREFETCHES : 0) |
+           (variants[variant].moves_kernels ? FEATURE_KERNELS : 0);
 }
 
 uint32_t variant_with(uint32_t features) {
@@ -25,8 +31,10 @@ uint32_t variants_between(uint32_t least, uint32_t most) {
     uint32_t found = 0;
     for (uint32_t variant = 0; variant < variant_count; variant++) {
         uint32_t features = variant_features(variant);
-        found |=
-            (features & least) == least && (features | most) == most ? variant_bit(variant) : 0;
+        bool holds_back = (least & FEATURE_BRANCHES) != 0 && variants[variant].lanes < LANE_COUNT;
+        found |= (features & least) == least && (features | most) == most && !holds_back
+                     ? variant_bit(variant)
+                     : 0;
     }
     return found;
 }

@@ -8,18 +8,20 @@ struct variant {
     const char *name;
     uint32_t lanes;            /* the most that it spreads over */
     uint32_t prefetch_percent; /* of what the cost model allows a gap */
+    bool moves_kernels;        /* and else GEMMs, copies and memsets alone */
 };
 
 /* What a variant or a plan changes, which is what rules can ask for. Sets of these are masks. */
 enum feature {
     FEATURE_BRANCHES = 1,
     FEATURE_PREFETCHES = 2,
-    ALL_FEATURES = 3,
+    FEATURE_KERNELS = 4, /* on branches, and so never without those */
+    ALL_FEATURES = 7,
 };
 
 enum {
     PLAIN_VARIANT = 0,
-    MOST_VARIANTS = 8,
+    MOST_VARIANTS = 10,
 };
 
 extern const struct variant variants[];
@@ -35,5 +37,5 @@ static inline uint32_t variant_bit(uint32_t variant) {
 uint32_t variant_features(uint32_t variant);
 /* The first with just those features. */
 uint32_t variant_with(uint32_t features);
-/* All that have the `least` features, and none beyond the `most`. */
+/* All that have the `least` features in full, and none beyond the `most`. */
 uint32_t variants_between(uint32_t least, uint32_t most);

@@ -45,10 +45,10 @@ struct weight weight_of(const struct planner *planner, uint32_t index) {
     const struct span *span = &planner->ops[index].footprint->span[site->weight];
     const struct weight_wish *wish = &planner->ops[index].wish[site->weight];
     uint64_t bytes = span->end - span->begin;
-    bool is_forced = wish->prefetch == POLICY_PREFETCH_ON;
+    bool is_forced = wish->prefetch == POLICY_SWITCH_ON;
     bool mostly_holes = span_bytes(span) < bytes / 2;
     /* In a graph, a flag would have to wait for the prefetch of its own weight. */
-    bool is_wanted = (is_forced || (wish->prefetch == POLICY_PREFETCH_AUTO && !mostly_holes)) &&
+    bool is_wanted = (is_forced || (wish->prefetch == POLICY_SWITCH_AUTO && !mostly_holes)) &&
                      (!site->is_flag || planner->input->is_loop);
     return (struct weight){
         .address = span->begin,

@@ -115,13 +115,12 @@ __attribute__((flatten)) cublasStatus_t route_gemm(const struct gemm_call *call)
     }
     const struct rule_match *match = shapes_match(shape, &gemm.shape);
     bool may_be_captured = captures_open != 0;
-    if (managed_memory_exists && !may_be_captured && match->prefetch != POLICY_PREFETCH_OFF) {
+    if (managed_memory_exists && !may_be_captured && match->prefetch != POLICY_SWITCH_OFF) {
         managed_migrate_ahead(call, &gemm.shape);
     }
     /* Batches are attention, as a rule: part of a gap, with shapes that grow. */
-    bool is_learned =
-        !may_be_captured && gemm.shape.batch <= 1 &&
-        (match->action == POLICY_ACTION_AUTO || match->prefetch != POLICY_PREFETCH_OFF);
+    bool is_learned = !may_be_captured && gemm.shape.batch <= 1 &&
+                      (match->action == POLICY_ACTION_AUTO || match->prefetch != POLICY_SWITCH_OFF);
     enum outcome unwanted = is_learned ? learner_before(call, &gemm.shape) : INLINE_EAGER;
     if (match->action != POLICY_ACTION_AUTO) {
         unwanted = match->action == POLICY_ACTION_REROUTE ? GEMM_MOVES : INLINE_POLICY;

@@ -4,7 +4,7 @@ foreach(name formats/file_name formats/lineage formats/words base/log base/proce
   list(APPEND sources ${PROJECT_SOURCE_DIR}/shim/${name}.c)
 endforeach()
 add_executable(recorder recorder.c ${sources})
-target_link_libraries(recorder PRIVATE sidestream_policy cuda::headers Threads::Threads
+target_link_libraries(recorder PRIVATE sidestream_plan sidestream_policy cuda::headers Threads::Threads
                                        ${CMAKE_DL_LIBS})
 
 add_executable(layer_test layer_test.c ../../shim/observe/layer.c)

@@ -50,12 +50,12 @@ TEST(two_layers_are_found_though_their_outer_ends_differ) {
 }
 
 TEST(experts_side_by_side_are_not_layers) {
-    for (uint32_t i = 0; i < 200; i++) {
+    for (uint32_t i = 0; i < 300; i++) {
         steps[i] = i < 100 ? work(i) : gemm(1, i % RECORD_LANES);
     }
-    struct layer layer = layer_find(steps + 99, 101);
+    struct layer layer = layer_find(steps + 99, 201);
     assert_true(layer.first == 0 && layer.length == RECORD_LAYER_STEPS && layer.repeats == 1);
-    assert_int_equal(layer_find(steps, 200).first, 99);
+    assert_int_equal(layer_find(steps, 300).first, 99);
 }
 
 TEST(any_steps_give_a_layer_that_lies_within_them) {

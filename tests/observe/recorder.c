@@ -90,7 +90,7 @@ static struct step work(uint32_t kernels, uint64_t prefetch_mib) {
 static struct step gemm(uint64_t m, uint64_t k, uint8_t lane) {
     return (struct step){
         {OP_GEMM, .outcome = INLINE_NO_BRANCH, .shape = shape_of(m, 1, k, POLICY_MODE_GRAPH)},
-        {.lane = lane, .is_beside_gemm = lane != RECORD_HOME}};
+        {.lane = lane, .overlaps = lane != RECORD_HOME}};
 }
 
 /* Shaped as Llama, with a prefetch in each long gap. */
@@ -123,12 +123,12 @@ static struct plan_summary *summarize_llama(struct kind_name name, uint32_t laye
         plan.fetches.launches.count += step.planned.prefetch_bytes != 0;
         topology.order[i] = i;
         if (step.op.kind == OP_GEMM) {
-            tally_add(gemms, step.op.shape,
-                      step.planned.is_beside_gemm ? GEMM_MOVES : step.op.outcome, 1);
+            tally_add(gemms, step.op.shape, step.planned.overlaps ? GEMM_MOVES : step.op.outcome,
+                      1);
         }
     }
-    struct plan_summary *summary =
-        plan_summary_new(name, &(struct plan_input){.ops = ops, .topology = &topology}, &plan);
+    struct plan_summary *summary = plan_summary_new(
+        name, &(struct plan_input){.ops = ops, .topology = &topology}, &plan, RECORD_LANES);
     free(ops);
     free(topology.order);
     free(plan.ops);

@@ -103,7 +103,7 @@ static void a_verdict_names_its_rule_and_has_all_that_it_sets(void **state) {
 }
 
 static void expect_verdict(const char *text, enum policy_action action,
-                           enum policy_prefetch prefetch) {
+                           enum policy_switch prefetch) {
     struct policy policy = load_valid(text);
     struct rule_match match = policy_match(&policy, &gemm);
     assert_int_equal(match.action, action);
@@ -113,13 +113,13 @@ static void expect_verdict(const char *text, enum policy_action action,
 
 static void the_first_match_gives_the_whole_verdict(void **state) {
     (void)state;
-    expect_verdict("[rule]\nn = 9\naction = inline\n", POLICY_ACTION_AUTO, POLICY_PREFETCH_AUTO);
+    expect_verdict("[rule]\nn = 9\naction = inline\n", POLICY_ACTION_AUTO, POLICY_SWITCH_AUTO);
     expect_verdict("[rule]\nn = 9\naction = inline\n[rule]\nprefetch = off\n", POLICY_ACTION_AUTO,
-                   POLICY_PREFETCH_OFF);
+                   POLICY_SWITCH_OFF);
     expect_verdict("[rule]\naction = inline\n[rule]\nprefetch = on\n", POLICY_ACTION_INLINE,
-                   POLICY_PREFETCH_AUTO);
+                   POLICY_SWITCH_AUTO);
     expect_verdict("[rule empty]\n[rule]\naction = reroute\n", POLICY_ACTION_AUTO,
-                   POLICY_PREFETCH_AUTO);
+                   POLICY_SWITCH_AUTO);
 }
 
 static void a_rule_with_a_device_is_known(void **state) {

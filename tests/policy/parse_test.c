@@ -68,7 +68,7 @@ static void files_as_people_save_them_mean_the_same(void **state) {
         assert_int_equal(rule->n.low, 1);
         assert_int_equal(rule->n.high, 64);
         assert_int_equal(rule->dtypes, 1U << POLICY_DTYPE_BF16 | 1U << POLICY_DTYPE_F16);
-        assert_int_equal(rule->match.prefetch, POLICY_PREFETCH_ON);
+        assert_int_equal(rule->match.prefetch, POLICY_SWITCH_ON);
         policy_free(&policy);
     }
 }

@@ -32,7 +32,7 @@ static void the_defaults_reach_their_fields(void **state) {
     assert_true(policy.prefetch_blocks == 16 && policy.prefetch_threads == 128);
     assert_true(policy.prefetch_min_gap == 2 && policy.prefetch_kernel_ns == 2000);
     assert_true(policy.prefetch_part == POLICY_PART_ROWS &&
-                policy.prefetch_kernels == POLICY_PREFETCH_AUTO);
+                policy.prefetch_kernels == POLICY_SWITCH_AUTO);
     for (size_t i = 0; i < POLICY_OPTION_COUNT; i++) {
         assert_int_equal(policy_option_is_setting(&policy_options[i]),
                          i >= POLICY_FIRST_SETTING &&

@@ -1,144 +1,4 @@
-#include "shim/plan/flags.h"
-#include "shim/plan/plan.h"
-#include "tests/random.h"
-#include "tests/unit/buffers.h"
-#include "tests/unit/unit.h"
-
-#include <sys/param.h>
-
-enum {
-    MOST_OPS = 400,
-    INPUT = 5000,
-    WEIGHTS = 6000,
-    MIB = 1 << 20,
-};
-
-/* Ops are numbered in capture order, so every edge runs from a lower index to a higher one. */
-static struct {
-    uint32_t count, edge_count;
-    struct op ops[MOST_OPS];
-    struct footprint footprints[MOST_OPS];
-    struct weight weights[MOST_OPS];
-    struct edge edges[2 * MOST_OPS];
-    struct cost_model costs;
-    struct variant variant;
-    bool is_loop;
-} graph;
-
-/* The latest plan. order[b][a] says that a comes before b. */
-static struct plan plan;
-typedef bool relation[MOST_OPS][MOST_OPS];
-static relation plain_order, twin_order;
-
-static void start_graph(void) {
-    graph.count = graph.edge_count = 0;
-    graph.is_loop = false;
-    graph.variant = variants[variant_with(ALL_FEATURES)];
-    graph.costs = (struct cost_model){
-        .fetch = {.per_gap = MIB, .capacity = MIB, .bytes_per_kernel = MIB, .shortest_gap = 2},
-        .longest_gap = 256,
-        .most_gap_traffic = MIB / 4,
-        .collective_kernels = 5,
-    };
-}
-
-static uint32_t last_op(void) {
-    return graph.count - 1; /* NO_INDEX at first */
-}
-
-static void add_edge(uint32_t from, uint32_t to) {
-    graph.edges[graph.edge_count++] = (struct edge){from, to};
-}
-
-static uint32_t add_op(uint32_t after, enum op_kind kind) {
-    graph.ops[graph.count++] = (struct op){kind, .kernels = 1};
-    if (after != NO_INDEX) {
-        add_edge(after, last_op());
-    }
-    return last_op();
-}
-
-static uint32_t add_kernel(void) {
-    return add_op(last_op(), OP_KERNEL);
-}
-
-static uint32_t add_gemm(struct footprint footprint, uint32_t lane) {
-    uint32_t op = add_kernel();
-    graph.footprints[op] = footprint;
-    graph.ops[op] = (struct op){
-        .kind = OP_GEMM,
-        .kernels = 1,
-        .footprint = &graph.footprints[op],
-        .lanes = lane_bit(lane),
-        .wish = {{UINT64_MAX, 1, POLICY_PREFETCH_ON, false},
-                 {UINT64_MAX, 1, POLICY_PREFETCH_ON, false}},
-    };
-    return op;
-}
-
-static uint32_t add_projection(uint32_t number, uint32_t lane) {
-    return add_gemm(gemm_footprint(WEIGHTS + number, INPUT, number), lane);
-}
-
-static void resize(uint32_t op, uint32_t index, int64_t bytes) {
-    struct span *span = &graph.footprints[op].span[index];
-    assert_true(span_make(span, span->begin, bytes, ONCE, ONCE));
-}
-
-static void close_order(relation order) {
-    for (uint32_t to = 0; to < graph.count; to++) {
-        for (uint32_t via = to; via-- > 0;) {
-            for (uint32_t from = 0; order[to][via] && from < via; from++) {
-                order[to][from] |= order[via][from];
-            }
-        }
-    }
-}
-
-static void find_orders(void) {
-    memset(plain_order, 0, graph.count * sizeof *plain_order);
-    memset(twin_order, 0, graph.count * sizeof *twin_order);
-    for (uint32_t i = 0; i < graph.edge_count; i++) {
-        plain_order[graph.edges[i].to][graph.edges[i].from] = true;
-        twin_order[graph.edges[i].to][graph.edges[i].from] = true;
-    }
-    for (uint32_t i = 0; i < plan.removed_edges.count; i++) {
-        struct edge edge = graph.edges[plan.removed_edges.items[i]];
-        twin_order[edge.to][edge.from] = false;
-    }
-    for (uint32_t i = 0; i < plan.added_edges.count; i++) {
-        struct edge edge = plan.added_edges.items[i];
-        assert_true(edge.from < edge.to);
-        assert_false(twin_order[edge.to][edge.from]); /* CUDA refuses a second edge */
-        twin_order[edge.to][edge.from] = true;
-    }
-    close_order(plain_order);
-    close_order(twin_order);
-}
-
-static struct topology make_topology(void) {
-    struct topology topology = {graph.count, graph.edge_count, .edges = malloc(sizeof graph.edges)};
-    memcpy(topology.edges, graph.edges, sizeof graph.edges);
-    assert_true(topology_build(&topology));
-    return topology;
-}
-
-static void make_plan(void) {
-    struct topology topology = make_topology();
-    struct plan_input input = {graph.ops, &topology, &graph.costs, .is_loop = graph.is_loop};
-    plan_free(&plan);
-    assert_true(plan_make(&input, &graph.variant, &plan));
-    topology_free(&topology);
-    find_orders();
-}
-
-static uint32_t gemms_beside_others(void) {
-    uint32_t count = 0;
-    for (uint32_t op = 0; op < graph.count; op++) {
-        count += plan.ops[op].is_beside_gemm;
-    }
-    return count;
-}
+#include "tests/unit/graphs.h"
 
 /* Perhaps from another stream, which forked earlier and may join here. */
 static void add_random_barrier(uint64_t *seed) {
@@ -164,8 +24,15 @@ static void add_random_op(uint64_t *seed, uint32_t buffers, uint32_t barrier_odd
     struct op *op = &graph.ops[add_gemm(gemm_footprint(a, b, result), random_below(seed, 16))];
     op->lanes = random_below(seed, 2) == 0 ? op->lanes : first_lanes(LANE_COUNT);
     op->lanes = random_below(seed, barrier_odds) != 0 ? op->lanes : 0;
+    op->starts_early = random_below(seed, 4) == 0;
     if (random_below(seed, 4) == 0) {
         op->kind = OP_TRANSFER;
+        return;
+    }
+    if (buffers % 2 == 0 && random_below(seed, 2) == 0) {
+        op->kind = OP_KERNEL;
+        op->has_small_result = random_below(seed, 8) == 0;
+        op->loose = (uint16_t)(random_below(seed, 8) & random_below(seed, 8));
         return;
     }
     op->accumulates = random_below(seed, 2) == 0;
@@ -192,8 +59,10 @@ static bool is_read_later(uint32_t op) {
     uint64_t result = graph.footprints[op].span[GEMM_RESULT_SPAN].begin;
     while (goes_straight_on(op++)) {
         const struct span *span = graph.footprints[op].span;
-        if (span[OPERAND_A].begin == result || span[OPERAND_B].begin == result) {
-            return true;
+        for (uint32_t i = OPERAND_A; i <= OPERAND_B; i++) {
+            if (span[i].begin == result && (graph.ops[op].loose >> i & 1) == 0) {
+                return true;
+            }
         }
         if (span[GEMM_RESULT_SPAN].begin == result) {
             return graph.ops[op].accumulates;
@@ -210,8 +79,10 @@ static bool is_signal(uint32_t index) {
     if (op->footprint == NULL) {
         return op->kind == OP_WAITS || op->kind == OP_TRANSFER;
     }
-    bool may_be_flag = op->kind == OP_TRANSFER || op->footprint->span[GEMM_RESULT_SPAN].width <= 64;
-    return may_be_flag && (graph.is_loop || !is_read_later(index));
+    bool may_be_flag = op->kind == OP_TRANSFER || op->has_small_result ||
+                       op->footprint->span[GEMM_RESULT_SPAN].width <= 64;
+    return may_be_flag &&
+           (graph.is_loop || (op->loose >> GEMM_RESULT_SPAN & 1) != 0 || !is_read_later(index));
 }
 
 /* A GEMM on the first lane still uses the program's scratch. */
@@ -245,9 +116,11 @@ TEST(a_twin_loses_only_the_order_of_independent_movable_ops) {
     uint64_t seed = 1;
     uint32_t freed = 0;
     uint32_t freed_transfers = 0;
+    uint32_t freed_kernels = 0;
     for (uint32_t round = 0; round < 2000; round++) {
         bool overflows = round % 200 == 0;
         start_graph();
+        graph.takes_every_chance = random_below(&seed, 2) == 0;
         graph.variant.lanes = round % 3 != 0 ? LANE_COUNT : 1 + random_below(&seed, LANE_COUNT);
         while (graph.count < (overflows ? SCHEDULE_CAPACITY + 60U : 30U)) {
             add_random_op(&seed, 4 + (round + 20) % 40, overflows ? 100000 : 3 + round % 20);
@@ -261,11 +134,12 @@ TEST(a_twin_loses_only_the_order_of_independent_movable_ops) {
                     assert_may_overtake(b, a);
                     freed++;
                     freed_transfers += graph.ops[b].kind == OP_TRANSFER;
+                    freed_kernels += graph.ops[b].kind == OP_KERNEL;
                 }
             }
         }
     }
-    assert_true(freed > 30000 && freed_transfers > 1000);
+    assert_true(freed > 30000 && freed_transfers > 1000 && freed_kernels > 1000);
 }
 
 static bool ends_before(uint32_t launch, uint32_t op) {
@@ -311,7 +185,7 @@ static void add_op_with_own_weight(uint64_t *seed, uint32_t barrier_odds) {
     if (op->kind == OP_GEMM) {
         span_make(&graph.footprints[last_op()].span[OPERAND_A], buffer_address(WEIGHTS + last_op()),
                   BUFFER_BYTES, ONCE, ONCE);
-        op->wish[OPERAND_B].prefetch = POLICY_PREFETCH_OFF;
+        op->wish[OPERAND_B].prefetch = POLICY_SWITCH_OFF;
     }
 }
 
@@ -361,7 +235,7 @@ TEST(three_projections_become_branches_with_one_prefetch) {
 
     assert_false(twin_order[k][q] || twin_order[v][q] || twin_order[v][k]);
     assert_true(twin_order[k][norm] && twin_order[v][norm] && twin_order[attention][q]);
-    assert_int_equal(plan.features, ALL_FEATURES);
+    assert_int_equal(plan.features, FEATURE_BRANCHES | FEATURE_PREFETCHES);
     assert_int_equal(gemms_beside_others(), 3);
     assert_int_equal(plan.joins, 3);
     assert_int_equal(plan.fetches.launches.count, 1);
@@ -422,7 +296,7 @@ TEST(auto_skips_a_short_gap) {
         while (graph.count < length) {
             add_kernel();
         }
-        graph.ops[add_projection(0, 0)].wish[OPERAND_A].prefetch = POLICY_PREFETCH_AUTO;
+        graph.ops[add_projection(0, 0)].wish[OPERAND_A].prefetch = POLICY_SWITCH_AUTO;
         assert_int_equal(bytes_prefetched(0), length == 1 ? 0 : BUFFER_BYTES);
     }
 }
@@ -550,6 +424,7 @@ static void add_layer(uint32_t gemms) {
 TEST(each_variant_changes_just_what_its_features_say) {
     start_graph();
     add_layer(3);
+    add_known_kernel(2, 2, 100);
     for (uint32_t variant = 0; variant < variant_count; variant++) {
         graph.variant = variants[variant];
         make_plan();
@@ -601,7 +476,7 @@ TEST(a_loop_prefetches_only_if_its_weights_do_not_stay_in_the_cache) {
     graph.is_loop = true;
     for (uint32_t layer = 0; layer < 4; layer++) {
         add_layer(1);
-        graph.ops[last_op()].wish[OPERAND_A].prefetch = POLICY_PREFETCH_AUTO;
+        graph.ops[last_op()].wish[OPERAND_A].prefetch = POLICY_SWITCH_AUTO;
     }
     graph.costs.fetch.per_gap = BUFFER_BYTES;
     graph.costs.fetch.capacity = 4 * BUFFER_BYTES - 1;
@@ -614,7 +489,7 @@ TEST(a_loop_prefetches_only_if_its_weights_do_not_stay_in_the_cache) {
     graph.costs.fetch.capacity++;
     make_plan();
     assert_int_equal(plan.features, 0);
-    graph.ops[last_op()].wish[OPERAND_A].prefetch = POLICY_PREFETCH_ON;
+    graph.ops[last_op()].wish[OPERAND_A].prefetch = POLICY_SWITCH_ON;
     make_plan();
     assert_int_equal(plan.fetches.ranges.count, 1);
     assert_int_equal(plan.fetches.ranges.items[0].range.address,
