@@ -17,6 +17,23 @@ static inline struct extent extents_hull(struct extent a, struct extent b) {
     return (struct extent){a.begin < b.begin ? a.begin : b.begin, a.end > b.end ? a.end : b.end};
 }
 
+enum {
+    RECENT_EXTENT_BITS = 7
+};
+
+/* A graph names its activations again and again, and this finds most repeats. It starts as zeros.
+ */
+struct recent_extents {
+    struct extent slot[1 << RECENT_EXTENT_BITS];
+};
+
+static inline bool extent_is_recent(struct recent_extents *recent, struct extent extent) {
+    struct extent *slot = &recent->slot[hash_place(extent.begin, RECENT_EXTENT_BITS)];
+    bool is_within = slot->begin == extent.begin && extent.end <= slot->end;
+    *slot = is_within ? *slot : extent;
+    return is_within;
+}
+
 /* Sorted, and no two touch. Zeroed, it is empty. */
 typedef ARRAY(struct extent) extent_set;
 

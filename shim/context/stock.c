@@ -273,6 +273,16 @@ bool stock_provide(struct context *context, struct holding **holding, const stru
                NULL;
 }
 
+bool stock_share(struct context *context, struct holding **holding, const struct holding *other) {
+    HOLD(&context->stock.lock);
+    bool is_held = true;
+    for (uint32_t i = 0; is_held && other != NULL && i < other->held.count; i++) {
+        struct held held = other->held.items[i];
+        is_held = hold(holding, held.item, held.is_claimed, held.item->claim) != NULL;
+    }
+    return is_held;
+}
+
 bool stock_has_provided(struct context *context, const struct need *need) {
     HOLD(&context->stock.lock);
     return find_claimed(context, need) != NULL;

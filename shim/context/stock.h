@@ -64,6 +64,8 @@ struct stand_in {
 /* The context must be current. False if the stock cannot meet the need. */
 bool stock_provide(struct context *context, struct holding **holding, const struct need *need,
                    struct stand_in *stand_in);
+/* Holds all that another holding does. False if memory is short. */
+bool stock_share(struct context *context, struct holding **holding, const struct holding *other);
 /* Whether that need is met for someone already. */
 bool stock_has_provided(struct context *context, const struct need *need);
 /* A handle for the program itself to use. NULL if none is spare. */

@@ -169,8 +169,8 @@ static bool follow_plan(const struct line *line, const struct plan *plan, uint32
 
 static bool plan_variants(struct line *line) {
     struct loop *loop = line->loop;
-    bool planned =
-        topology_build(&line->topology) && find_chances(line, false) && find_chances(line, true);
+    bool planned = topology_build(&line->topology) && plan_survey(&line->input) &&
+                   find_chances(line, false) && find_chances(line, true);
     FOR_EACH_VARIANT (
         variant, planned ? variants_between(0, loop->features) & ~variant_bit(PLAIN_VARIANT) : 0) {
         struct plan plan;
@@ -203,6 +203,7 @@ bool study_conclude(struct study *study, struct loop *loop) {
         planned = plan_variants(&line);
     }
     topology_free(&line.topology);
+    free(line.input.sites);
     free(line.step_of);
     free(line.studied);
     free(line.ops);

@@ -105,9 +105,8 @@ bool kernel_ops_find(struct outline *outline) {
         outline->kernels.known += op->kind == OP_KERNEL && op->footprint != NULL;
     }
     count_barriers(outline->signatures.by_kernel, &outline->kernels);
-    outline->input.has_known_kernels = outline->kernels.known != 0;
     outline->input.takes_every_chance = process.policy.graph_kernels == POLICY_SWITCH_ON;
-    if (outline->input.has_known_kernels && outline->input.takes_every_chance) {
+    if (outline->kernels.known != 0 && outline->input.takes_every_chance) {
         outline->forced |= FEATURE_BRANCHES | FEATURE_KERNELS;
     }
     return !outline->signatures.is_short_of_memory;

@@ -205,6 +205,23 @@ static bool make_input(const struct reading *reading) {
     return hints != NULL;
 }
 
+static bool collect_claims(struct outline *outline) {
+    struct recent_extents recent[2] = {0}; /* for each use */
+    bool collected = true;
+    for (uint32_t i = 0; i < outline->topology.count; i++) {
+        const struct op *op = &outline->ops[i];
+        uint32_t spans = op->footprint != NULL ? op->footprint->count : 0;
+        for (uint32_t j = 0; j < spans + outline_has_workspace(outline, i); j++) {
+            struct extent range = j == spans ? op->scratch : span_extent(&op->footprint->span[j]);
+            struct memory_claim claim = {range.begin, range.end,
+                                         op->kind == OP_GEMM ? USE_GEMM : USE_TRANSFER};
+            collected &= extent_is_recent(&recent[op->kind == OP_GEMM], range) ||
+                         ARRAY_PUSH(&outline->claims, claim);
+        }
+    }
+    return collected;
+}
+
 bool outline_read(const struct notes *notes, CUgraphExec plain, struct outline *outline) {
     *outline = (struct outline){notes->owned.context, notes, .forced = notes->forced,
                                 .why_plain = PLAIN_ERROR};
@@ -223,7 +240,8 @@ bool outline_read(const struct notes *notes, CUgraphExec plain, struct outline *
     free(reading.handles);
     free(reading.nodes);
     if (!read || !kernel_ops_find(outline) ||
-        (outline->context->prefetch_kernel != NULL && !kernel_weights_find(outline))) {
+        (outline->context->prefetch_kernel != NULL && !kernel_weights_find(outline)) ||
+        !plan_survey(&outline->input) || !collect_claims(outline)) {
         return false;
     }
     return outline->forced != 0 || reading.count >= outline->context->costs.fewest_nodes ||
@@ -240,5 +258,7 @@ void outline_free(struct outline *outline) {
     topology_free(&outline->topology);
     free(outline->edge_data);
     free(outline->kernel_weights);
+    ARRAY_FREE(&outline->claims);
+    free(outline->input.sites);
     free((void *)outline->input.hints);
 }

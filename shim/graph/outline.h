@@ -2,6 +2,7 @@
  * is one op, and so is each other node. */
 #pragma once
 
+#include "shim/describe/memory.h"
 #include "shim/graph/notes.h"
 #include "shim/graph/signatures.h"
 #include "shim/observe/plan_summary.h"
@@ -27,6 +28,7 @@ struct outline {
     struct signatures signatures;
     struct record_kernels kernels;
     struct weight *kernel_weights;
+    ARRAY(struct memory_claim) claims; /* what every twin relies on */
     struct plan_input input;
 };
 

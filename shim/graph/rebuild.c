@@ -22,10 +22,11 @@ static bool change_edges(const struct outline *outline, const struct plan *plan,
     return changed;
 }
 
-static bool add_prefetches(const struct outline *outline, const struct plan *plan, CUgraph clone) {
+static bool add_prefetches(const struct outline *outline, const struct plan *plan,
+                           struct rebuilt *rebuilt) {
     const struct fetches *fetches = &plan->fetches;
-    CUgraphNode *added = calloc((size_t)fetches->launches.count + 1, sizeof(CUgraphNode));
-    bool built = added != NULL;
+    CUgraph clone = rebuilt->clone;
+    bool built = true;
     struct prefetch_ranges ranges = {0};
     for (uint32_t i = 0; built && i < fetches->launches.count; i++) {
         const struct fetch *fetch = &fetches->launches.items[i];
@@ -33,9 +34,12 @@ static bool add_prefetches(const struct outline *outline, const struct plan *pla
             ranges.range[ranges.count] =
                 fetches->ranges.items[fetch->first_range + ranges.count].range;
         }
+        CUgraphNode node = NULL;
         built = prefetch_kernel_add_node(outline->context->prefetch_kernel, clone, &ranges,
-                                         &added[i]) == CUDA_SUCCESS;
+                                         &node) == CUDA_SUCCESS &&
+                ARRAY_PUSH(&rebuilt->prefetches, node);
     }
+    const CUgraphNode *added = rebuilt->prefetches.items;
     for (uint32_t i = 0; built && i < plan->prefetch_edges.count; i++) {
         struct prefetch_edge edge = plan->prefetch_edges.items[i];
         const struct op_nodes *nodes = &outline->nodes[edge.op];
@@ -44,7 +48,6 @@ static bool add_prefetches(const struct outline *outline, const struct plan *pla
                             edge.op_waits ? node : added[edge.launch],
                             driver.cuGraphAddDependencies_v2, NULL);
     }
-    free(added);
     return built;
 }
 
@@ -69,12 +72,27 @@ static bool raise_priorities(const struct outline *outline, const struct plan *p
     return raised;
 }
 
-CUgraphExec rebuild_graph(const struct outline *outline, const struct plan *plan, CUgraph clone) {
-    cuuint64_t flags = outline->flags | (raise_priorities(outline, plan, clone)
-                                             ? CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY
-                                             : 0);
-    CUgraphExec exec = NULL;
-    bool built = change_edges(outline, plan, clone) && add_prefetches(outline, plan, clone) &&
-                 driver.cuGraphInstantiateWithFlags(&exec, clone, flags) == CUDA_SUCCESS;
-    return built ? exec : NULL;
+bool rebuild_graph(const struct outline *outline, const struct plan *plan,
+                   struct rebuilt *rebuilt) {
+    rebuilt->flags = outline->flags | (raise_priorities(outline, plan, rebuilt->clone)
+                                           ? CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY
+                                           : 0);
+    return change_edges(outline, plan, rebuilt->clone) && add_prefetches(outline, plan, rebuilt);
+}
+
+bool rebuild_without_prefetches(struct rebuilt *rebuilt) {
+    bool removed = true;
+    while (removed && rebuilt->prefetches.count != 0) {
+        removed = driver.cuGraphDestroyNode(
+                      rebuilt->prefetches.items[--rebuilt->prefetches.count]) == CUDA_SUCCESS;
+    }
+    return removed;
+}
+
+void rebuilt_free(struct rebuilt *rebuilt) {
+    if (rebuilt->clone != NULL) {
+        driver.cuGraphDestroy(rebuilt->clone);
+    }
+    ARRAY_FREE(&rebuilt->prefetches);
+    *rebuilt = (struct rebuilt){0};
 }

@@ -16,5 +16,14 @@ static inline bool needs_stand_in(const struct outline *outline, const struct pl
 bool reissue_gemms(struct outline *outline, const struct plan *plan,
                    const struct stand_in *stand_ins, CUgraph clone);
 
-/* Changes the edges, adds the prefetches, and instantiates it. NULL if the driver refuses. */
-CUgraphExec rebuild_graph(const struct outline *outline, const struct plan *plan, CUgraph clone);
+/* A clone with a plan applied. It starts as zeros. */
+struct rebuilt {
+    CUgraph clone;
+    cuuint64_t flags; /* to instantiate with */
+    ARRAY(CUgraphNode) prefetches;
+};
+
+/* Changes the clone's edges, and adds the prefetches. These two are false if the driver refuses. */
+bool rebuild_graph(const struct outline *outline, const struct plan *plan, struct rebuilt *rebuilt);
+bool rebuild_without_prefetches(struct rebuilt *rebuilt);
+void rebuilt_free(struct rebuilt *rebuilt);

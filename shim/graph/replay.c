@@ -96,10 +96,11 @@ static void add_twin(struct replay *replay, uint32_t variant, struct twin *twin)
 }
 
 /* Builds the likeliest twin and counts it, and then those that the guard asks for. */
-static bool add_twins(struct replay *replay, struct notes *notes, struct outline *outline) {
+static bool add_twins(struct replay *replay, struct notes *notes, struct outline *outline,
+                      struct draft *draft) {
     uint32_t variant = guard_begin(&replay->guard, outline->name, outline->forced);
     replay->has_lost = variant == PLAIN_VARIANT;
-    struct twin *twin = replay->has_lost ? NULL : twin_build(outline, variant, 0);
+    struct twin *twin = replay->has_lost ? NULL : twin_build(outline, draft, variant, 0);
     if (twin == NULL) {
         return replay->has_lost && outline_refuse(outline, PLAIN_NO_GAIN);
     }
@@ -109,9 +110,12 @@ static bool add_twins(struct replay *replay, struct notes *notes, struct outline
     twin_count(twin, notes);
     replay->gemms.count = 0;
     tally_merge(&replay->gemms, &twin->gemms);
-    FOR_EACH_VARIANT (other, guard_adopt(&replay->guard, twin->features) & ~replay->available &
-                                 ~variant_bit(PLAIN_VARIANT)) {
-        twin = twin_build(outline, other, variant_features(other));
+    uint32_t wanted = guard_adopt(&replay->guard, twin->features) & ~replay->available;
+    /* From the last, since each then follows the one that differs from it by prefetches alone. */
+    for (uint32_t other = variant_count; --other != PLAIN_VARIANT;) {
+        twin = (wanted & variant_bit(other)) != 0
+                   ? twin_build(outline, draft, other, variant_features(other))
+                   : NULL;
         if (twin != NULL) {
             add_twin(replay, other, twin);
         }
@@ -131,14 +135,16 @@ static void build_twins(struct replay *replay, struct notes *notes) {
     ENTER_CONTEXT(scope, replay->owned.context->cuda);
     RELAX_CAPTURE_MODE();
     struct outline outline = {.why_plain = PLAIN_ERROR};
+    struct draft draft = {0};
     bool is_read = scope.entered && outline_read(notes, replay->plain, &outline);
-    if (!is_read || !add_twins(replay, notes, &outline)) {
+    if (!is_read || !add_twins(replay, notes, &outline, &draft)) {
         counts_add_plain_graph(outline.why_plain);
     }
     if (is_read && (replay->available != 0 || outline.kernels.count != 0)) {
         plan_summary_note_graph(outline.name, &outline.topology, &outline.kernels);
     }
     replay->is_forced = outline.forced != 0;
+    draft_free(&draft);
     outline_free(&outline);
 }
 

@@ -1,7 +1,6 @@
 #include "shim/graph/twin.h"
 #include "shim/base/log.h"
 #include "shim/context/home.h"
-#include "shim/graph/rebuild.h"
 
 enum {
     MOST_PLANS = 4 /* the last of which moves no GEMM to another scratch */
@@ -11,8 +10,8 @@ struct builder {
     struct outline *outline;
     struct twin *twin;
     uint32_t least_features;
-    struct plan plan;
-    ARRAY(struct stand_in) stand_ins; /* for each op that needs one */
+    struct draft *draft;
+    const struct twin *model; /* the draft's, if this is the same without prefetches */
     bool has_asked_lanes;
     bool should_plan_again; /* some ops now have fewer lanes */
 };
@@ -28,11 +27,11 @@ static struct need need_of(const struct note *note, uint32_t lane) {
 static bool provide(struct builder *builder, struct holding **holding, uint32_t op) {
     const struct note *note = builder->outline->nodes[op].note;
     struct context *context = builder->outline->context;
-    if (note->saved == NULL || !ARRAY_RESERVE(&builder->stand_ins)) {
+    if (note->saved == NULL || !ARRAY_RESERVE(&builder->draft->stand_ins)) {
         return false;
     }
-    struct need need = need_of(note, builder->plan.ops[op].lane);
-    struct stand_in *stand_in = &builder->stand_ins.items[builder->stand_ins.count++];
+    struct need need = need_of(note, builder->draft->plan.ops[op].lane);
+    struct stand_in *stand_in = &builder->draft->stand_ins.items[builder->draft->stand_ins.count++];
     bool provided = stock_provide(context, holding, &need, stand_in);
     /* Graphs gain more than eager calls, whose warm-up may have spent the budget. */
     if (!provided && !builder->has_asked_lanes) {
@@ -69,10 +68,13 @@ static void keep_to_provided_lanes(struct outline *outline, bool to_own_lane) {
 
 static bool take_stand_ins(struct builder *builder) {
     struct outline *outline = builder->outline;
+    if (builder->model != NULL) {
+        return stock_share(outline->context, &builder->twin->holding, builder->model->holding);
+    }
     struct holding *holding = NULL;
-    builder->stand_ins.count = 0;
+    builder->draft->stand_ins.count = 0;
     for (uint32_t op = 0; op < outline->topology.count; op++) {
-        if (needs_stand_in(outline, &builder->plan, op) && !provide(builder, &holding, op)) {
+        if (needs_stand_in(outline, &builder->draft->plan, op) && !provide(builder, &holding, op)) {
             outline->ops[op].outcome = INLINE_NO_LANE;
             builder->should_plan_again = true;
         }
@@ -96,23 +98,20 @@ static bool collect_claims(struct builder *builder) {
     bool collected = true;
     twin->claims.count = 0;
     twin->claims_hold = false;
-    for (uint32_t i = 0; i < outline->topology.count; i++) {
-        const struct op *op = &outline->ops[i];
-        for (uint32_t j = 0; op->footprint != NULL && j < op->footprint->count; j++) {
-            collected &= claim(twin, span_extent(&op->footprint->span[j]),
-                               op->kind == OP_GEMM ? USE_GEMM : USE_TRANSFER);
-        }
-        collected &= !outline_has_workspace(outline, i) || claim(twin, op->scratch, USE_GEMM);
+    FOR_EACH_IN (shared, &outline->claims) {
+        collected &= ARRAY_PUSH(&twin->claims, *shared);
     }
+    struct recent_extents recent = {0};
     /* A preload that made them may unmap even the shim's own. */
-    for (uint32_t i = 0; i < builder->stand_ins.count; i++) {
-        const struct item *own = builder->stand_ins.items[i].workspace;
+    for (uint32_t i = 0; i < builder->draft->stand_ins.count; i++) {
+        const struct item *own = builder->draft->stand_ins.items[i].workspace;
+        struct extent range =
+            own != NULL ? (struct extent){own->address, own->address + own->bytes} : NOWHERE;
         collected &=
-            own == NULL ||
-            claim(twin, (struct extent){own->address, own->address + own->bytes}, USE_GEMM);
+            own == NULL || extent_is_recent(&recent, range) || claim(twin, range, USE_GEMM);
     }
-    for (uint32_t i = 0; i < builder->plan.fetches.ranges.count; i++) {
-        const struct fetched *fetched = &builder->plan.fetches.ranges.items[i];
+    for (uint32_t i = 0; i < builder->draft->plan.fetches.ranges.count; i++) {
+        const struct fetched *fetched = &builder->draft->plan.fetches.ranges.items[i];
         collected &= claim(
             twin, (struct extent){fetched->range.address, prefetch_range_end(&fetched->range)},
             fetched->is_guess ? USE_GUESS : USE_PREFETCH);
@@ -129,28 +128,38 @@ static bool book(struct twin *twin, uint64_t nodes) {
 
 static bool instantiate(struct builder *builder) {
     struct outline *outline = builder->outline;
-    CUgraph clone = NULL;
-    if (driver.cuGraphClone(&clone, outline->notes->graph) != CUDA_SUCCESS) {
+    const struct plan *plan = &builder->draft->plan;
+    struct rebuilt *rebuilt = &builder->draft->rebuilt;
+    bool is_rebuilt = builder->model != NULL;
+    if (!is_rebuilt &&
+        driver.cuGraphClone(&rebuilt->clone, outline->notes->graph) != CUDA_SUCCESS) {
+        rebuilt->clone = NULL;
         return outline_refuse(outline, PLAIN_CANNOT_CLONE);
     }
-    builder->should_plan_again =
-        !reissue_gemms(outline, &builder->plan, builder->stand_ins.items, clone);
-    builder->twin->exec =
-        builder->should_plan_again ? NULL : rebuild_graph(outline, &builder->plan, clone);
-    driver.cuGraphDestroy(clone);
-    if (builder->twin->exec == NULL && !builder->should_plan_again) {
+    if (!is_rebuilt &&
+        !reissue_gemms(outline, plan, builder->draft->stand_ins.items, rebuilt->clone)) {
+        builder->should_plan_again = true;
+        return false;
+    }
+    if (!(is_rebuilt ? rebuild_without_prefetches(rebuilt)
+                     : rebuild_graph(outline, plan, rebuilt)) ||
+        driver.cuGraphInstantiateWithFlags(&builder->twin->exec, rebuilt->clone, rebuilt->flags) !=
+            CUDA_SUCCESS) {
+        builder->twin->exec = NULL;
         WARN_ONCE("the driver refused a twin, so that graph runs as the program made it");
         return outline_refuse(outline, PLAIN_ERROR);
     }
-    return builder->twin->exec != NULL;
+    return true;
 }
 
 static bool follow_plan(struct builder *builder) {
     struct outline *outline = builder->outline;
-    if (builder->plan.features == 0 || (builder->least_features & ~builder->plan.features) != 0) {
+    if (builder->draft->plan.features == 0 ||
+        (builder->least_features & ~builder->draft->plan.features) != 0) {
         return false;
     }
-    if (!book(builder->twin, (uint64_t)outline->name.size + builder->plan.fetches.launches.count) ||
+    if (!book(builder->twin,
+              (uint64_t)outline->name.size + builder->draft->plan.fetches.launches.count) ||
         !take_stand_ins(builder)) {
         return outline_refuse(outline, PLAIN_BUDGET);
     }
@@ -179,8 +188,31 @@ static void describe(struct twin *twin, const struct outline *outline, const str
     twin->summary = plan_summary_new(outline->name, &outline->input, plan, variants[variant].lanes);
 }
 
-struct twin *twin_build(struct outline *outline, uint32_t variant, uint32_t least_features) {
-    struct builder builder = {outline, calloc(1, sizeof *builder.twin), least_features,
+void draft_free(struct draft *draft) {
+    plan_free(&draft->plan);
+    rebuilt_free(&draft->rebuilt);
+    ARRAY_FREE(&draft->stand_ins);
+    draft->twin = NULL;
+}
+
+static bool make_plan(struct builder *builder, const struct variant *variant) {
+    struct draft *draft = builder->draft;
+    bool is_alike = variant->prefetch_percent == 0 && variant->lanes == draft->lanes &&
+                    variant->moves_kernels == ((draft->plan.features & FEATURE_KERNELS) != 0);
+    builder->model = is_alike ? draft->twin : NULL;
+    draft->twin = NULL;
+    draft->lanes = variant->lanes;
+    if (builder->model != NULL) {
+        plan_drop_prefetches(&draft->plan);
+        return true;
+    }
+    draft_free(draft);
+    return plan_make(&builder->outline->input, variant, &draft->plan);
+}
+
+struct twin *twin_build(struct outline *outline, struct draft *draft, uint32_t variant,
+                        uint32_t least_features) {
+    struct builder builder = {outline, calloc(1, sizeof *builder.twin), least_features, draft,
                               .should_plan_again = true};
     outline->why_plain = builder.twin == NULL     ? PLAIN_ERROR
                          : outline->notes->edited ? PLAIN_EDITED
@@ -191,14 +223,13 @@ struct twin *twin_build(struct outline *outline, uint32_t variant, uint32_t leas
         if (plans == MOST_PLANS) {
             keep_to_provided_lanes(outline, true);
         }
-        if (!plan_make(&outline->input, &variants[variant], &builder.plan)) {
+        if (!make_plan(&builder, &variants[variant])) {
             outline->why_plain = PLAIN_ERROR;
         } else if (follow_plan(&builder)) {
-            describe(builder.twin, outline, &builder.plan, variant);
+            describe(builder.twin, outline, &draft->plan, variant);
+            draft->twin = builder.twin;
         }
-        plan_free(&builder.plan);
     }
-    ARRAY_FREE(&builder.stand_ins);
     if (builder.twin != NULL && builder.twin->exec == NULL) {
         twin_free(builder.twin, NULL);
         return NULL;

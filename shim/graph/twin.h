@@ -2,8 +2,7 @@
  * the memory that it needs, and can be freed at any moment. Its replay's lock guards it. */
 #pragma once
 
-#include "shim/describe/memory.h"
-#include "shim/graph/outline.h"
+#include "shim/graph/rebuild.h"
 
 struct twin {
     CUgraphExec exec;
@@ -24,9 +23,22 @@ struct twin {
     bool counted_ahead; /* its next replay is in the statistics already */
 };
 
+/* How the latest twin was made, from which the same without prefetches comes cheaply. It starts as
+ * zeros. */
+struct draft {
+    const struct twin *twin; /* NULL if the rest is of no use */
+    uint32_t lanes;          /* of its variant */
+    struct plan plan;
+    ARRAY(struct stand_in) stand_ins; /* for each op that needs one */
+    struct rebuilt rebuilt;
+};
+
+void draft_free(struct draft *draft);
+
 /* The context must be current, and the thread's capture mode relaxed. NULL if there can be none
  * with the least features, and then the outline says why. */
-struct twin *twin_build(struct outline *outline, uint32_t variant, uint32_t least_features);
+struct twin *twin_build(struct outline *outline, struct draft *draft, uint32_t variant,
+                        uint32_t least_features);
 /* Its memory may be used again once the fence has passed. NULL is no twin. */
 void twin_free(struct twin *twin, struct fence *last_launch);
 

@@ -30,18 +30,21 @@ static bool add_edge(struct plan *plan, uint32_t from, uint32_t to) {
 
 /* The steps that may run beside another. With GEMMs alone, only two of those count. */
 static struct step_set find_overlaps(const struct brancher *brancher, struct block block) {
-    struct step_set left_out = {0};
+    struct step_set counted = {0};
     struct step_set overlaps = {0};
     for (uint32_t index = block.first; index < block.end; index++) {
         if (!brancher->planner->moves_kernels && op_at(brancher, index)->kind != OP_GEMM) {
-            steps_add(&left_out, index);
             continue;
         }
-        struct step_set passed = brancher->segment.steps[index].follows;
-        steps_merge(&passed, &left_out);
-        FOR_EACH_STEP_NOT_IN(other, &passed, block.first, index) {
+        uint64_t any = 0;
+        for (uint32_t i = 0; i < STEP_SET_WORDS; i++) {
+            uint64_t beside = counted.word[i] & ~brancher->segment.steps[index].follows.word[i];
+            overlaps.word[i] |= beside;
+            any |= beside;
+        }
+        steps_add(&counted, index);
+        if (any != 0) {
             steps_add(&overlaps, index);
-            steps_add(&overlaps, other);
         }
     }
     return overlaps;
@@ -100,7 +103,7 @@ static bool wire_block(struct brancher *brancher, struct block block,
         if (is_after_gemm || op_at(brancher, index)->kind == OP_GEMM) {
             steps_add(&after_gemms, index);
         }
-        brancher->planner->sites[step->op].wave = is_after_gemm ? 0 : wave;
+        plan->ops[step->op].wave = is_after_gemm ? 0 : wave;
         plan->features |= op_at(brancher, index)->kind == OP_KERNEL ? FEATURE_KERNELS : 0;
         steps_merge(&awaited, &step->waits);
         if (!wire_step(brancher, block, index)) {

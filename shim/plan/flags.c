@@ -23,13 +23,13 @@ static enum fate fate_in(const struct op *op, const struct span *bytes) {
     return fate == UNTOUCHED && extents_meet(op->scratch, span_extent(bytes)) ? OVERWRITTEN : fate;
 }
 
-bool op_is_flag(const struct planner *planner, uint32_t index) {
-    const struct op *op = &planner->ops[index];
+bool op_is_flag(const struct plan_input *input, uint32_t index) {
+    const struct op *op = &input->ops[index];
     if (op->kind == OP_GEMM ? !result_may_be_flag(op->footprint)
                             : op->kind != OP_TRANSFER && !op->has_small_result) {
         return false;
     }
-    if (op->footprint == NULL || planner->input->is_loop) {
+    if (op->footprint == NULL || input->is_loop) {
         return true;
     }
     uint32_t result = (uint32_t)__builtin_ctz(op->footprint->written);
@@ -40,11 +40,11 @@ bool op_is_flag(const struct planner *planner, uint32_t index) {
     enum fate fate = UNTOUCHED;
     /* The search is bounded, so that planning stays linear. */
     for (uint32_t seen = 0; fate == UNTOUCHED && seen < SCHEDULE_CAPACITY; seen++) {
-        index = planner->sites[index].next;
+        index = input->sites[index].next;
         if (index == NO_INDEX) {
             break;
         }
-        fate = fate_in(&planner->ops[index], written);
+        fate = fate_in(&input->ops[index], written);
     }
     return fate != READ;
 }

@@ -72,12 +72,12 @@ static bool add_weights(struct prefetcher *prefetcher, uint32_t index) {
 /* GEMMs that start together are one reader. */
 static bool add_wave(struct prefetcher *prefetcher, uint32_t first) {
     const struct site *sites = prefetcher->planner->sites;
-    uint32_t wave = sites[first].wave;
+    const struct planned_op *planned = prefetcher->planner->plan->ops;
+    uint32_t wave = planned[first].wave;
     bool added = add_reader(prefetcher, first) && add_weights(prefetcher, first);
-    for (uint32_t op = first;
-         added && wave != 0 && !prefetcher->planner->plan->ops[op].ends_block;) {
+    for (uint32_t op = first; added && wave != 0 && !planned[op].ends_block;) {
         op = sites[op].next;
-        added = sites[op].wave != wave || add_weights(prefetcher, op);
+        added = planned[op].wave != wave || add_weights(prefetcher, op);
     }
     return added;
 }

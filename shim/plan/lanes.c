@@ -6,9 +6,10 @@ struct lanes {
     struct block block;
     uint32_t used;
     uint32_t tail[LANE_COUNT];
-    uint64_t chain_left;   /* the length of its steps that have no lane yet */
-    uint64_t horizon;      /* the block cannot end sooner */
-    struct extent scratch; /* holds that of each step so far on the first lane */
+    uint64_t chain_left;          /* the length of its steps that have no lane yet */
+    uint64_t horizon;             /* the block cannot end sooner */
+    struct extent scratch;        /* holds that of each step so far on the first lane */
+    struct step_set near_scratch; /* the steps whose data may lie there */
 };
 
 static const struct op *op_of(const struct segment *segment, uint32_t step) {
@@ -152,6 +153,18 @@ static void keep_needed_waits(const struct lanes *lanes, uint32_t index) {
     }
 }
 
+static void widen_scratch(struct lanes *lanes, struct extent scratch) {
+    if (lanes->scratch.begin <= scratch.begin && scratch.end <= lanes->scratch.end) {
+        return;
+    }
+    lanes->scratch = extents_hull(lanes->scratch, scratch);
+    for (uint32_t index = lanes->block.first; index < lanes->block.end; index++) {
+        if (bounds_meet(&lanes->segment->steps[index].bounds, lanes->scratch)) {
+            steps_add(&lanes->near_scratch, index);
+        }
+    }
+}
+
 static void put_on_lane(struct lanes *lanes, uint32_t index, uint32_t lane) {
     struct segment *segment = lanes->segment;
     struct step *step = &segment->steps[index];
@@ -160,17 +173,22 @@ static void put_on_lane(struct lanes *lanes, uint32_t index, uint32_t lane) {
         steps_add(&step->waits, lanes->tail[lane]);
     }
     bool has_scratch = lane == OWN_LANE && op_has_scratch(op_of(segment, index));
-    if (has_scratch || bounds_meet(&step->bounds, lanes->scratch)) {
+    if (has_scratch) {
+        widen_scratch(lanes, op_of(segment, index)->scratch);
+    }
+    if (steps_have(&lanes->near_scratch, index)) {
         FOR_EACH_STEP_NOT_IN(other, &step->follows, lanes->block.first, index) {
-            if (scratch_is_data_of(segment, index, other) ||
-                scratch_is_data_of(segment, other, index)) {
+            if (scratch_is_data_of(segment, other, index)) {
                 steps_add(&step->waits, other);
             }
         }
     }
+    FOR_EACH_STEP_IN(other, &lanes->near_scratch, lanes->block.first, has_scratch ? index : 0) {
+        if (!steps_have(&step->follows, other) && scratch_is_data_of(segment, index, other)) {
+            steps_add(&step->waits, other);
+        }
+    }
     keep_needed_waits(lanes, index);
-    lanes->scratch =
-        has_scratch ? extents_hull(lanes->scratch, op_of(segment, index)->scratch) : lanes->scratch;
     lanes->horizon = MAX(lanes->horizon, end_on(lanes, index, lane));
     step->finish = start_on(lanes, index, lane) + step->length;
     lanes->used |= lane_bit(lane);

@@ -1,19 +1,24 @@
 #include "shim/plan/planner.h"
 
-static void find_regions(struct planner *planner) {
-    const struct vertex *vertices = planner->topology->vertices;
-    for (uint32_t rank = 0; rank < planner->topology->count; rank++) {
-        uint32_t op = planner->topology->order[rank];
-        uint32_t before = vertices[op].predecessor_count == 1 ? vertices[op].predecessors[0] : op;
-        bool is_known = planner->ops[op].footprint != NULL;
-        bool continues = is_known && before != op && vertices[before].successor_count == 1 &&
-                         planner->ops[before].footprint != NULL;
-        planner->sites[op] = (struct site){NO_INDEX, .starts_region = is_known && !continues};
-        planner->sites[before].next = continues ? op : planner->sites[before].next;
+bool plan_survey(struct plan_input *input) {
+    const struct topology *topology = input->topology;
+    struct site *sites = input->sites = calloc((size_t)topology->count + 1, sizeof *sites);
+    for (uint32_t rank = 0; sites != NULL && rank < topology->count; rank++) {
+        uint32_t op = topology->order[rank];
+        const struct vertex *vertex = &topology->vertices[op];
+        uint32_t before = vertex->predecessor_count == 1 ? vertex->predecessors[0] : op;
+        bool is_known = input->ops[op].footprint != NULL;
+        bool continues = is_known && before != op &&
+                         topology->vertices[before].successor_count == 1 &&
+                         input->ops[before].footprint != NULL;
+        sites[op] = (struct site){NO_INDEX, .starts_region = is_known && !continues};
+        sites[before].next = continues ? op : sites[before].next;
+        input->has_known_kernels |= is_known && input->ops[op].kind == OP_KERNEL;
     }
-    for (uint32_t op = 0; op < planner->topology->count; op++) {
-        planner->sites[op].is_flag = op_is_flag(planner, op);
+    for (uint32_t op = 0; sites != NULL && op < topology->count; op++) {
+        sites[op].is_flag = op_is_flag(input, op);
     }
+    return sites != NULL && plan_weights(input);
 }
 
 /* Neighbouring hints that start together share a launch. */
@@ -38,8 +43,7 @@ static bool add_hint(struct planner *planner, const struct hinted_prefetch *hint
 static bool plan_all_prefetches(struct planner *planner) {
     const struct plan_input *input = planner->input;
     struct plan *plan = planner->plan;
-    bool planned = plan_weights(planner) &&
-                   (input->costs->fetch.per_gap == 0 || plan_prefetches(planner)) &&
+    bool planned = (input->costs->fetch.per_gap == 0 || plan_prefetches(planner)) &&
                    (!input->is_loop || plan_migrations(planner));
     for (uint32_t i = 0; planned && i < input->hint_count; i++) {
         planned = add_hint(planner, &input->hints[i]);
@@ -55,25 +59,15 @@ static bool plan_all_prefetches(struct planner *planner) {
 
 static bool plan_with(const struct plan_input *input, const struct variant *variant,
                       bool moves_kernels, struct plan *plan) {
-    size_t count = (size_t)input->topology->count + 1;
-    *plan = (struct plan){.ops = calloc(count, sizeof *plan->ops)};
-    struct planner planner = {input,
-                              variant,
-                              input->ops,
-                              input->topology,
-                              calloc(count, sizeof *planner.sites),
-                              plan,
-                              moves_kernels,
-                              .is_thrifty = moves_kernels && !input->takes_every_chance};
-    bool planned = planner.sites != NULL && plan->ops != NULL;
-    if (planned) {
-        find_regions(&planner);
-    }
-    planned = planned && (variant->lanes == 1 || plan_branches(&planner)) &&
-              (!moves_kernels || (plan->features & FEATURE_KERNELS) != 0) &&
-              (variant->prefetch_percent == 0 || plan_all_prefetches(&planner));
-    free(planner.sites);
-    return planned;
+    *plan = (struct plan){.ops = calloc((size_t)input->topology->count + 1, sizeof *plan->ops)};
+    struct planner planner = {
+        input,         variant,
+        input->ops,    input->topology,
+        input->sites,  plan,
+        moves_kernels, .is_thrifty = moves_kernels && !input->takes_every_chance};
+    return plan->ops != NULL && (variant->lanes == 1 || plan_branches(&planner)) &&
+           (!moves_kernels || (plan->features & FEATURE_KERNELS) != 0) &&
+           (variant->prefetch_percent == 0 || plan_all_prefetches(&planner));
 }
 
 /* If no kernel moves, the plan is that for GEMMs alone, since it counts as that variant's. */
@@ -109,6 +103,15 @@ uint32_t plan_longest_chain(const struct topology *topology, const struct plan *
     }
     free(chains);
     return longest;
+}
+
+void plan_drop_prefetches(struct plan *plan) {
+    FOR_EACH_IN (fetch, &plan->fetches.launches) {
+        plan->ops[fetch->start].prefetch_bytes = 0;
+    }
+    plan->fetches.launches.count = plan->fetches.ranges.count = 0;
+    plan->prefetch_edges.count = plan->migrations.count = 0;
+    plan->features &= ~(uint32_t)FEATURE_PREFETCHES;
 }
 
 void plan_free(struct plan *plan) {

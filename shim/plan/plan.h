@@ -22,8 +22,11 @@ struct plan_input {
     /* A straight line that wraps around. Its ops are issued one by one, so none is known to read an
      * earlier one's result, and managed weights can be migrated between them. */
     bool is_loop;
-    bool has_known_kernels;
     bool takes_every_chance; /* and else kernels fork only where the cost model expects a gain */
+
+    /* From plan_survey. */
+    struct site *sites; /* for each op; free it with `free` */
+    bool has_known_kernels;
 };
 
 /* A block is a part of a region that forks at its start and joins at its end. */
@@ -33,6 +36,7 @@ struct planned_op {
     bool ends_block;
     bool overlaps;  /* it may now run beside another op; with GEMMs alone, both are GEMMs */
     uint16_t depth; /* the most ops in a chain from the block's start to it */
+    uint32_t wave;  /* GEMMs that can start together share a number other than zero */
     uint16_t after; /* the other lanes that it waits for */
     uint64_t prefetch_bytes; /* that start with it */
 };
@@ -58,8 +62,14 @@ struct plan {
     ARRAY(struct migration) migrations;
 };
 
+/* Finds what holds for every variant. After it only the ops' lanes may change. False if memory is
+ * short. */
+bool plan_survey(struct plan_input *input);
+
 /* False if memory is short. Free the plan either way. */
 bool plan_make(const struct plan_input *input, const struct variant *variant, struct plan *plan);
+/* Leaves the plan of the same variant without them. */
+void plan_drop_prefetches(struct plan *plan);
 void plan_free(struct plan *plan);
 
 /* The most ops in a chain through the graph, with the plan's branches if there is one. Zero if

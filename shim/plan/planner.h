@@ -9,7 +9,6 @@ struct site {
     bool starts_region;
     bool is_flag;
     uint8_t weight; /* enum operand */
-    uint32_t wave;  /* GEMMs that can start together share a number other than zero */
 };
 
 struct planner {
@@ -17,7 +16,7 @@ struct planner {
     const struct variant *variant;
     const struct op *ops;
     const struct topology *topology;
-    struct site *sites; /* for each op */
+    const struct site *sites;
     struct plan *plan;
     bool moves_kernels;
     bool is_thrifty; /* it forks only where that pays */
@@ -25,12 +24,12 @@ struct planner {
 
 /* Each is false if memory is short. */
 bool plan_branches(struct planner *planner);
-bool plan_weights(struct planner *planner);
+bool plan_weights(const struct plan_input *input);
 bool plan_prefetches(struct planner *planner);
 bool plan_migrations(struct planner *planner);
 /* It drops a prefetch that too many ops would have to wait for. */
 bool plan_prefetch_joins(struct planner *planner);
 
-bool op_is_flag(const struct planner *planner, uint32_t index);
+bool op_is_flag(const struct plan_input *input, uint32_t index);
 /* Of a GEMM that has one. */
 struct weight weight_of(const struct planner *planner, uint32_t index);

@@ -22,19 +22,20 @@ static enum operand choose(const struct op *op, const extent_set *written) {
                                                                                : OPERAND_A;
 }
 
-bool plan_weights(struct planner *planner) {
-    const struct op *end = planner->ops + planner->topology->count;
+bool plan_weights(const struct plan_input *input) {
+    const struct op *end = input->ops + input->topology->count;
     extent_set written = {0};
     bool collected = true;
-    for (const struct op *op = planner->ops; op < end; op++) {
-        for (uint32_t i = 0; op->footprint != NULL && i < op->footprint->count; i++) {
-            collected &= !footprint_writes(op->footprint, i) ||
-                         ARRAY_PUSH(&written, span_extent(&op->footprint->span[i]));
+    struct recent_extents recent = {0};
+    for (const struct op *op = input->ops; op < end; op++) {
+        FOR_EACH_BIT (i, op->footprint != NULL ? op->footprint->written : 0) {
+            struct extent extent = span_extent(&op->footprint->span[i]);
+            collected &= extent_is_recent(&recent, extent) || ARRAY_PUSH(&written, extent);
         }
     }
     extents_settle(&written);
-    for (const struct op *op = planner->ops; op < end; op++) {
-        planner->sites[op - planner->ops].weight = (uint8_t)choose(op, &written);
+    for (const struct op *op = input->ops; op < end; op++) {
+        input->sites[op - input->ops].weight = (uint8_t)choose(op, &written);
     }
     ARRAY_FREE(&written);
     return collected;

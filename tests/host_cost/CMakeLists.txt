@@ -6,7 +6,7 @@ function(null_library name major)
   set_target_properties(null_${name} PROPERTIES OUTPUT_NAME ${name} SOVERSION ${major})
 endfunction()
 
-null_library(cuda 1 null_driver.c null_rest.c)
+null_library(cuda 1 null_driver.c null_kernels.c null_rest.c)
 null_library(cublas 13 null_blas.c)
 null_library(cublasLt 13 null_lt.c)
 

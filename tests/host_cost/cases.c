@@ -1,5 +1,6 @@
 #include "tests/host_cost/cases.h"
 
+#include "tests/host_cost/null_driver.h"
 #include "tests/random.h"
 
 #include <stdlib.h>
@@ -122,6 +123,12 @@ static void capture(struct client *client, uint32_t nodes) {
 
 static void capture_matmuls(struct client *client, uint32_t nodes) {
     prepare_matmuls(client, 0);
+    capture(client, nodes);
+}
+
+static void capture_pytorch(struct client *client, uint32_t nodes) {
+    null_take_kernels_for_pytorchs((CUdeviceptr)allocate((size_t)NULL_BUFFERS * ROW_BYTES),
+                                   (CUdeviceptr)client->input);
     capture(client, nodes);
 }
 
@@ -248,6 +255,7 @@ const struct cost_case cost_cases[] = {
     {"twin_replays", prepare_twin, replays},
     {"plan", capture, plan},
     {"plan_matmuls", capture_matmuls, plan},
+    {"plan_pytorch", capture_pytorch, plan},
     {"start_server", NULL, start_server},
     {"free_among", settle_graphs, free_a_weight},
     {"launch_among", settle_graphs, launch_a_graph},

@@ -6,12 +6,10 @@
 #include <stdbool.h>
 
 #define CONTEXT ((CUcontext)0x1000)
-#define FIRST_ADDRESS ((CUdeviceptr)1 << 40)
 
 enum {
     COUNT_BITS = 24,
     STILL_OPEN = (1 << COUNT_BITS) - 1, /* in place of a count */
-    NODE_SPACING = 64,
     ROOT_WORDS = 1 << 22,
 };
 
@@ -195,19 +193,6 @@ CUresult cuGraphGetEdges(CUgraph graph, CUgraphNode *from, CUgraphNode *to,
 
 CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType *type) {
     ANSWER(type, CU_GRAPH_NODE_TYPE_KERNEL);
-}
-
-/* Each kernel has four pointers, to two activations. */
-CUresult cuGraphKernelNodeGetParams(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS *launch) {
-    static CUdeviceptr buffers[] = {FIRST_ADDRESS, FIRST_ADDRESS + 512};
-    static void *arguments[] = {&buffers[0], &buffers[1], &buffers[0], &buffers[1]};
-    ANSWER(launch,
-           ((CUDA_KERNEL_NODE_PARAMS){.func = (CUfunction)CONTEXT, .kernelParams = arguments}));
-}
-
-CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *size) {
-    *offset = index * (*size = sizeof(CUdeviceptr));
-    return index < 4 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuGraphClone(CUgraph *clone, CUgraph graph) {

@@ -4,6 +4,17 @@
 
 #include <cuda.h>
 
+#define FIRST_ADDRESS ((CUdeviceptr)1 << 40)
+
+enum {
+    NODE_SPACING = 64, /* of their handles */
+    NULL_BUFFERS = 7,
+};
+
+/* From now on each kernel is one of PyTorch's, on buffers of 4 KiB in `memory`. Some write the
+ * GEMMs' input. */
+void null_take_kernels_for_pytorchs(CUdeviceptr memory, CUdeviceptr input);
+
 /* Adds a node to the capture, if there is one. */
 void null_launch(void);
 

@@ -48,8 +48,8 @@ bool __wrap_plan_make(const struct plan_input *input, const struct variant *vari
 }
 
 WRAP(op_is_flag);
-bool __wrap_op_is_flag(const struct planner *planner, uint32_t index) {
-    return !is("flag") && __real_op_is_flag(planner, index);
+bool __wrap_op_is_flag(const struct plan_input *input, uint32_t index) {
+    return !is("flag") && __real_op_is_flag(input, index);
 }
 
 WRAP(plan_prefetch_joins);

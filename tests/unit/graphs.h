@@ -145,12 +145,9 @@ static inline void make_plan(void) {
     struct topology topology = make_topology();
     struct plan_input input = {graph.ops, &topology, &graph.costs, .is_loop = graph.is_loop,
                                .takes_every_chance = graph.takes_every_chance};
-    for (uint32_t op = 0; op < graph.count; op++) {
-        input.has_known_kernels |=
-            graph.ops[op].kind == OP_KERNEL && graph.ops[op].footprint != NULL;
-    }
     plan_free(&plan);
-    assert_true(plan_make(&input, &graph.variant, &plan));
+    assert_true(plan_survey(&input) && plan_make(&input, &graph.variant, &plan));
+    free(input.sites);
     chain_before = plan_longest_chain(&topology, NULL);
     chain_after = plan_longest_chain(&topology, &plan);
     topology_free(&topology);

@@ -3,17 +3,19 @@
 import argparse
 import sys
 
-from . import Mismatch, Trace, compare
+from . import Mismatch, Trace, compare, load_account
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="sim-compare", description=__doc__)
     parser.add_argument("plain", help="the trace of the plain run")
     parser.add_argument("shimmed", help="the trace of the shimmed run")
+    parser.add_argument("--account", help="what the operators of the plain run read and wrote")
     options = parser.parse_args()
     try:
         plain = Trace.load(options.plain)
-        lost = compare(plain, Trace.load(options.shimmed))
+        account = load_account(options.account) if options.account else []
+        lost = compare(plain, Trace.load(options.shimmed), account)
     except (OSError, ValueError, Mismatch) as error:
         print(f"sim-compare: cannot match the runs: {error}", file=sys.stderr)
         return 2

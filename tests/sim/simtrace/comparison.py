@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
+from .account import Operator, ops_of_operators
 from .trace import Op, Trace
 
 
@@ -95,9 +96,31 @@ def _lost_waits(
         yield from (LostOrdering(pairs[number][1], None) for number in _bits(lost))
 
 
-def compare(plain: Trace, shimmed: Trace) -> list[LostOrdering]:
-    """Each conflicting pair that is ordered in `plain` and not in `shimmed`. Raises Mismatch."""
+def compare(
+    plain: Trace, shimmed: Trace, account: Sequence[Operator] = ()
+) -> list[LostOrdering]:
+    """Each conflicting pair that is ordered in `plain` and not in `shimmed`. `account` is of the
+    plain run. Raises Mismatch."""
     pairs = _match(plain, shimmed)
+    footprints = {op: op.footprint for op, _ in pairs}
+    # An account does not say which of an operator's kernels touches what.
+    siblings: dict[Op, list[Op]] = {}
+    for operator, ops in ops_of_operators(plain, account):
+        work = [op for op in ops if op.kind != "memset"]
+        for op in work:
+            if op.kind == "kernel":
+                footprints[op], siblings[op] = operator.footprint(), work
+    partners = dict(pairs)
+
+    def is_lost(earlier: Op, later: Op) -> bool:
+        if not footprints[later].conflicts_with(footprints[earlier]):
+            return False
+        first, second = siblings.get(earlier, [earlier]), siblings.get(later, [later])
+        return len(first + second) == 2 or not (
+            first is second
+            or any(shimmed.ordered(partners[a], partners[b]) for a in first for b in second)
+        )
+
     plain_numbers = {ours: i for i, (ours, _) in enumerate(pairs)}
     shimmed_numbers = {theirs: i for i, (_, theirs) in enumerate(pairs)}
     plain_before = plain.finished_before(plain_numbers)
@@ -116,6 +139,6 @@ def compare(plain: Trace, shimmed: Trace) -> list[LostOrdering]:
         LostOrdering(pairs[number][1], theirs)
         for ours, theirs in pairs
         for number in _bits(overtaken(ours, theirs))
-        if ours.footprint.conflicts_with(pairs[number][0].footprint)
+        if is_lost(pairs[number][0], ours)
     ]
     return lost + list(_lost_waits(plain, shimmed, pairs, plain_before, shimmed_before))

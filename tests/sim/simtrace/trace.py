@@ -32,6 +32,8 @@ class Op:
     last_id: int
     footprint: Footprint = field(repr=False)
     ranges: list[tuple[int, int]]  # a prefetch's addresses and sizes
+    node: list[int]  # its number in its graph, and in any child graph
+    record: Record = field(repr=False)  # its first
     m: int = 0
     n: int = 0
     k: int = 0
@@ -76,6 +78,8 @@ def _make_op(parts: Sequence[Record]) -> Op:
         last_id=parts[-1]["id"],
         footprint=Footprint(accesses, mappings, unknown),
         ranges=[(a.address, a.width) for a in accesses if a.mode == "prefetch"],
+        node=first.get("node", []),
+        record=first,
         **{key: first[key] for key in GEMM_KEYS if key in first},
     )
 

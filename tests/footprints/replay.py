@@ -1,0 +1,50 @@
+"""Captures and replays steps once each, and writes PyTorch's account of them for sim-compare."""
+
+import argparse
+import json
+from pathlib import Path
+
+import torch
+from footprints.account import Account
+
+
+def steps_of(options):
+    if options.models:
+        from workloads.decode_step import step_of
+
+        return map(step_of, options.models)
+    from workloads.random_steps import RandomStep
+
+    return map(RandomStep, range(*options.seeds))
+
+
+@torch.no_grad()
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("account", type=Path)
+    parser.add_argument("--models", nargs="+")
+    parser.add_argument("--seeds", type=int, nargs=2, metavar=("FIRST", "END"))
+    options = parser.parse_args()
+    lines = []
+    stream = torch.cuda.Stream()
+    for launch, step in enumerate(steps_of(options), 1):
+        graph, account = torch.cuda.CUDAGraph(), Account()
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            step()
+            # torch.cuda.graph would collect garbage each time, which takes longer than all else.
+            graph.capture_begin()
+            with account:
+                step()
+            graph.capture_end()
+            graph.replay()
+        torch.cuda.synchronize()
+        for operator in account.close():
+            nodes = [operator.work.start, operator.work.stop]
+            line = {"name": operator.name, "launches": [launch], "nodes": nodes}
+            lines.append(line | {key: vars(operator)[key] for key in ("reads", "writes", "temporaries")})
+    options.account.write_text("".join(json.dumps(line) + "\n" for line in lines))
+
+
+if __name__ == "__main__":
+    main()
