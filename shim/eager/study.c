@@ -203,7 +203,7 @@ bool study_conclude(struct study *study, struct loop *loop) {
         planned = plan_variants(&line);
     }
     topology_free(&line.topology);
-    free(line.input.sites);
+    plan_survey_free(&line.input);
     free(line.step_of);
     free(line.studied);
     free(line.ops);

@@ -259,6 +259,6 @@ void outline_free(struct outline *outline) {
     free(outline->edge_data);
     free(outline->kernel_weights);
     ARRAY_FREE(&outline->claims);
-    free(outline->input.sites);
+    plan_survey_free(&outline->input);
     free((void *)outline->input.hints);
 }

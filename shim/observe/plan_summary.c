@@ -53,10 +53,20 @@ static void add_steps(struct plan_summary *summary, const struct op *op,
 }
 
 /* A kind keeps the layer of its fullest summary. */
-static void keep_layer(struct kind_name name, struct plan_summary *summary, uint32_t chain) {
+static bool has_layer(const struct record_kind *kind, uint32_t features) {
+    return kind == NULL || (kind->step_count != 0 && (features & ~kind->features) == 0);
+}
+
+static bool needs_steps(struct kind_name name, struct plan_summary *summary) {
     HOLD(&lock);
-    struct record_kind *kind = summary->kind = find_kind(name);
-    if (kind == NULL || (kind->step_count != 0 && (summary->features & ~kind->features) == 0)) {
+    summary->kind = find_kind(name);
+    return trace_is_on || !has_layer(summary->kind, summary->features);
+}
+
+static void keep_layer(const struct plan_summary *summary, uint32_t chain) {
+    HOLD(&lock);
+    struct record_kind *kind = summary->kind;
+    if (has_layer(kind, summary->features)) {
         return;
     }
     struct layer layer = layer_find(summary->steps, summary->step_count);
@@ -70,18 +80,24 @@ static void keep_layer(struct kind_name name, struct plan_summary *summary, uint
 
 struct plan_summary *plan_summary_new(struct kind_name name, const struct plan_input *input,
                                       const struct plan *plan, uint32_t lanes) {
-    size_t most_steps = (size_t)input->topology->count + plan->fetches.launches.count;
-    struct plan_summary *summary = calloc(1, sizeof *summary + most_steps * sizeof *summary->steps);
+    struct plan_summary head = {.features = plan->features,
+                                .variant = record_variant_of(plan->features, lanes)};
+    size_t most_steps = needs_steps(name, &head)
+                            ? (size_t)input->topology->count + plan->fetches.launches.count
+                            : 0;
+    struct plan_summary *summary = malloc(sizeof *summary + most_steps * sizeof *summary->steps);
     if (summary == NULL) {
         return NULL;
     }
-    summary->features = plan->features;
-    summary->variant = record_variant_of(plan->features, lanes);
+    memcpy(summary, &head, sizeof head);
+    if (most_steps == 0) {
+        return summary;
+    }
     for (uint32_t rank = 0; rank < input->topology->count; rank++) {
         uint32_t op = input->topology->order[rank];
         add_steps(summary, &input->ops[op], &plan->ops[op], input->is_loop);
     }
-    keep_layer(name, summary, input->is_loop ? 0 : plan_longest_chain(input->topology, plan));
+    keep_layer(summary, input->is_loop ? 0 : plan_longest_chain(input->topology, plan));
     if (trace_is_on) {
         return summary;
     }

@@ -54,9 +54,9 @@ static bool is_worth_lanes(const struct brancher *brancher, struct block block,
                            const struct step_set *overlaps) {
     bool has_overlap = false;
     bool is_forced = !brancher->planner->is_thrifty;
-    FOR_EACH_STEP_IN(index, overlaps, block.first, block.end) {
-        has_overlap = true;
-        is_forced |= op_at(brancher, index)->is_forced;
+    for (uint32_t index = block.first; index < block.end; index++) {
+        has_overlap |= steps_have(overlaps, index);
+        is_forced |= steps_have(overlaps, index) && op_at(brancher, index)->is_forced;
     }
     return has_overlap && (is_forced || lanes_pay(&brancher->segment, block));
 }
@@ -67,8 +67,8 @@ static bool wire_step(struct brancher *brancher, struct block block, uint32_t in
     struct plan *plan = brancher->planner->plan;
     struct planned_op *planned = &plan->ops[steps[index].op];
     brancher->rewirings[steps[index].op].cut_from_previous =
-        index != block.first && !steps_have(&steps[index].waits, index - 1);
-    FOR_EACH_STEP_IN(earlier, &steps[index].waits, block.first, index) {
+        index != block.first && !step_waits_for_previous(&steps[index], index);
+    FOR_EACH_WAIT (earlier, &steps[index]) {
         planned->after |= (uint16_t)(lane_bit(steps[earlier].lane) & ~lane_bit(planned->lane));
         planned->depth = MAX(planned->depth, plan->ops[steps[earlier].op].depth);
         if (earlier + 1 != index && !add_edge(plan, steps[earlier].op, steps[index].op)) {
@@ -97,7 +97,8 @@ static bool wire_block(struct brancher *brancher, struct block block,
             .overlaps = steps_have(overlaps, index),
         };
         bool is_after_gemm = false;
-        FOR_EACH_STEP_IN(earlier, &step->waits, block.first, index) {
+        FOR_EACH_WAIT (earlier, step) {
+            steps_add(&awaited, earlier);
             is_after_gemm |= steps_have(&after_gemms, earlier);
         }
         if (is_after_gemm || op_at(brancher, index)->kind == OP_GEMM) {
@@ -105,16 +106,15 @@ static bool wire_block(struct brancher *brancher, struct block block,
         }
         plan->ops[step->op].wave = is_after_gemm ? 0 : wave;
         plan->features |= op_at(brancher, index)->kind == OP_KERNEL ? FEATURE_KERNELS : 0;
-        steps_merge(&awaited, &step->waits);
         if (!wire_step(brancher, block, index)) {
             return false;
         }
-        if (plan->ops[step->op].depth == 1) {
+        if (step->waits.count == 0) {
             roots.op[roots.count++] = step->op;
         }
     }
     struct ends sinks = {0};
-    FOR_EACH_STEP_NOT_IN(index, &awaited, block.first, block.end) {
+    FOR_EACH_STEP_NOT_IN (index, &awaited, block.first, block.end) {
         sinks.op[sinks.count++] = steps[index].op;
     }
     plan->joins += sinks.count;
@@ -151,7 +151,7 @@ static bool may_move(const struct planner *planner, uint32_t index) {
 static bool branch_region(struct brancher *brancher, uint32_t first) {
     for (uint32_t op = first; op != NO_INDEX; op = brancher->planner->sites[op].next) {
         bool moves = may_move(brancher->planner, op);
-        if ((!moves || brancher->segment.count == SEGMENT_CAPACITY) && !end_segment(brancher)) {
+        if ((!moves || brancher->planner->sites[op].starts_stretch) && !end_segment(brancher)) {
             return false;
         }
         if (moves) {

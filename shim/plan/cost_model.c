@@ -25,7 +25,7 @@ struct cost_model cost_model_of(struct device_facts device, const struct policy 
         /* Others' measurements of an H100: see docs/performance.md. */
         .gemm_ns = 5000,
         .kernel_ns = 1700,
-        .bytes_per_microsecond = rate,
+        .ns_per_byte = 1000 / (double)rate,
         .crossing_ns = 500,
         .lost_early_start_ns = 1000,
         .fetch = {.per_gap = per_gap,
@@ -45,13 +45,4 @@ struct cost_model cost_model_of(struct device_facts device, const struct policy 
         /* Several times a launch's way to an idle GPU, and about what a region costs the host. */
         .least_backlog_ms = 0.025F,
     };
-}
-
-uint64_t traffic_nanoseconds(uint64_t bytes, const struct cost_model *costs) {
-    return MIN(bytes, UINT64_C(1) << 44) * 1000 / MAX(costs->bytes_per_microsecond, 1);
-}
-
-uint64_t op_nanoseconds(const struct op *op, const struct cost_model *costs) {
-    return (op->kind == OP_GEMM ? costs->gemm_ns : costs->kernel_ns) +
-           traffic_nanoseconds(op_traffic(op), costs);
 }

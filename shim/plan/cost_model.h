@@ -3,7 +3,7 @@
 #pragma once
 
 #include "policy/policy.h"
-#include "shim/plan/op.h"
+#include "shim/plan/fetches.h"
 
 struct device_facts {
     uint64_t l2_bytes;
@@ -19,7 +19,8 @@ struct cost_model {
     uint64_t widest_memory_bound; /* in tokens; a wider GEMM does not wait for memory */
 
     /* An op takes a fixed time, and its traffic's. */
-    uint64_t gemm_ns, kernel_ns, bytes_per_microsecond;
+    uint64_t gemm_ns, kernel_ns;
+    double ns_per_byte;
     uint64_t crossing_ns;         /* for each edge between two lanes */
     uint64_t lost_early_start_ns; /* for each programmatic edge that is taken away */
 
@@ -37,6 +38,3 @@ struct cost_model {
 };
 
 struct cost_model cost_model_of(struct device_facts device, const struct policy *policy);
-
-uint64_t traffic_nanoseconds(uint64_t bytes, const struct cost_model *costs);
-uint64_t op_nanoseconds(const struct op *op, const struct cost_model *costs);

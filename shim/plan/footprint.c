@@ -102,10 +102,7 @@ static bool can_land(struct search *search, uint32_t first, int64_t low, int64_t
     return false;
 }
 
-bool spans_overlap(const struct span *a, const struct span *b) {
-    if (a->end <= b->begin || b->end <= a->begin) {
-        return false;
-    }
+__attribute__((noinline)) static bool runs_overlap(const struct span *a, const struct span *b) {
     struct search search = {0};
     for (uint32_t i = 0; i < SPAN_LEVELS; i++) {
         if (a->level[i].count > 1) {
@@ -118,6 +115,15 @@ bool spans_overlap(const struct span *a, const struct span *b) {
     /* A run of b must start less than its own width before a run of a, and before that one ends. */
     int64_t distance = (int64_t)b->begin - (int64_t)a->begin;
     return can_land(&search, 0, 1 - b->width - distance, a->width - 1 - distance);
+}
+
+static inline bool is_one_run(const struct span *span) {
+    return span->end - span->begin == (uint64_t)span->width;
+}
+
+bool spans_overlap(const struct span *a, const struct span *b) {
+    return extents_meet(span_extent(a), span_extent(b)) &&
+           ((is_one_run(a) && is_one_run(b)) || runs_overlap(a, b));
 }
 
 bool footprint_add(struct footprint *footprint, enum access access, uint64_t address, int64_t width,
@@ -149,9 +155,8 @@ uint64_t footprint_bytes(const struct footprint *footprint) {
 
 bool footprints_conflict(const struct footprint *a, const struct footprint *b) {
     for (uint32_t i = 0; i < a->count; i++) {
-        for (uint32_t j = 0; j < b->count; j++) {
-            if ((footprint_writes(a, i) || footprint_writes(b, j)) &&
-                spans_overlap(&a->span[i], &b->span[j])) {
+        FOR_EACH_BIT (j, footprint_writes(a, i) ? (1U << b->count) - 1 : b->written) {
+            if (spans_overlap(&a->span[i], &b->span[j])) {
                 return true;
             }
         }

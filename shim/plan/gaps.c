@@ -37,7 +37,7 @@ static bool add_reader(struct prefetcher *prefetcher, uint32_t first) {
     for (uint32_t index; (index = earlier_in_gap(prefetcher, reader.gap_head, &reader)) != NO_INDEX;
          reader.gap_head = index) {
         const struct op *op = &prefetcher->planner->ops[index];
-        uint64_t traffic = reader.gap_traffic + op_traffic(op);
+        uint64_t traffic = reader.gap_traffic + prefetcher->planner->sites[index].traffic;
         if (reader.gap_kernels >= costs->longest_gap || traffic > costs->most_gap_traffic) {
             reader.is_cut_off = true;
             break;

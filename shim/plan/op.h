@@ -61,9 +61,3 @@ struct op {
 static inline bool op_has_scratch(const struct op *op) {
     return op->scratch.begin < op->scratch.end;
 }
-
-/* Without the scratch, of which a GEMM touches little. */
-static inline uint64_t op_traffic(const struct op *op) {
-    return op->kind == OP_KERNEL || op->footprint == NULL ? op->traffic
-                                                          : footprint_bytes(op->footprint);
-}

@@ -11,14 +11,25 @@ bool plan_survey(struct plan_input *input) {
         bool continues = is_known && before != op &&
                          topology->vertices[before].successor_count == 1 &&
                          input->ops[before].footprint != NULL;
-        sites[op] = (struct site){NO_INDEX, .starts_region = is_known && !continues};
+        sites[op] = (struct site){.next = NO_INDEX, .starts_region = is_known && !continues};
         sites[before].next = continues ? op : sites[before].next;
         input->has_known_kernels |= is_known && input->ops[op].kind == OP_KERNEL;
     }
     for (uint32_t op = 0; sites != NULL && op < topology->count; op++) {
+        const struct op *own = &input->ops[op];
         sites[op].is_flag = op_is_flag(input, op);
+        sites[op].is_signal = sites[op].is_flag || own->kind == OP_WAITS;
+        input->has_signals |= sites[op].is_signal;
+        sites[op].traffic = own->kind == OP_KERNEL || own->footprint == NULL
+                                ? own->traffic
+                                : footprint_bytes(own->footprint);
     }
-    return sites != NULL && plan_weights(input);
+    return sites != NULL && plan_conflicts(input) && plan_weights(input);
+}
+
+void plan_survey_free(struct plan_input *input) {
+    free(input->sites);
+    ARRAY_FREE(&input->waits);
 }
 
 /* Neighbouring hints that start together share a launch. */

@@ -25,8 +25,9 @@ struct plan_input {
     bool takes_every_chance; /* and else kernels fork only where the cost model expects a gain */
 
     /* From plan_survey. */
-    struct site *sites; /* for each op; free it with `free` */
-    bool has_known_kernels;
+    struct site *sites;   /* for each op */
+    ARRAY(uint8_t) waits; /* so many ops back. None follows from the same op's others. */
+    bool has_known_kernels, has_signals;
 };
 
 /* A block is a part of a region that forks at its start and joins at its end. */
@@ -63,8 +64,9 @@ struct plan {
 };
 
 /* Finds what holds for every variant. After it only the ops' lanes may change. False if memory is
- * short. */
+ * short. Free the survey either way. */
 bool plan_survey(struct plan_input *input);
+void plan_survey_free(struct plan_input *input);
 
 /* False if memory is short. Free the plan either way. */
 bool plan_make(const struct plan_input *input, const struct variant *variant, struct plan *plan);

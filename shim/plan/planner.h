@@ -5,10 +5,15 @@
 #include "shim/plan/plan.h"
 
 struct site {
-    uint32_t next; /* the following op of its region */
-    bool starts_region;
-    bool is_flag;
+    uint64_t traffic;    /* without the scratch, of which a GEMM touches little */
+    uint32_t next;       /* the following op of its region */
+    uint32_t first_wait; /* among the input's */
+    uint8_t wait_count;
     uint8_t weight; /* enum operand */
+    bool starts_region, starts_stretch;
+    bool is_flag;
+    bool is_signal;       /* see signals.c */
+    bool is_near_scratch; /* its data may lie in some op's */
 };
 
 struct planner {
@@ -24,6 +29,7 @@ struct planner {
 
 /* Each is false if memory is short. */
 bool plan_branches(struct planner *planner);
+bool plan_conflicts(struct plan_input *input);
 bool plan_weights(const struct plan_input *input);
 bool plan_prefetches(struct planner *planner);
 bool plan_migrations(struct planner *planner);

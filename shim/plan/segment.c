@@ -1,20 +1,17 @@
 #include "shim/plan/segment.h"
 
 void segment_add(struct segment *segment, uint32_t op) {
-    const struct planner *planner = segment->planner;
-    const struct footprint *footprint = planner->ops[op].footprint;
+    const struct site *site = &segment->planner->sites[op];
     uint32_t index = segment->count++;
     struct step *step = &segment->steps[index];
-    *step = (struct step){op, .bounds = bounds_of(footprint)};
-    /* In a model nearly all earlier steps come before the latest conflict, and need no test. */
-    FOR_EACH_STEP_NOT_IN(other, &step->follows, 0, index) {
-        const struct step *earlier = &segment->steps[other];
-        if (planner->sites[op].is_flag ||
-            (bounds_may_conflict(&step->bounds, &earlier->bounds) &&
-             footprints_conflict(planner->ops[earlier->op].footprint, footprint))) {
-            steps_add(&step->waits, other);
-            steps_add(&step->follows, other);
-            steps_merge(&step->follows, &earlier->follows);
+    step->op = op;
+    step->is_on_chain = false;
+    step->to_end = step->waits.count = 0;
+    step->follows = (struct step_set){0};
+    for (uint32_t i = 0; i < site->wait_count; i++) {
+        uint32_t back = segment->planner->input->waits.items[site->first_wait + i];
+        if (back <= index) {
+            step_wait_for(step, segment->steps, index - back);
         }
     }
 }

@@ -7,7 +7,7 @@
 #include "shim/plan/schedule.h"
 
 enum {
-    SEGMENT_CAPACITY = SCHEDULE_CAPACITY, /* keeps planning linear; a longer one is cut */
+    SEGMENT_CAPACITY = SCHEDULE_CAPACITY, /* that of a stretch */
     STEP_SET_WORDS = SEGMENT_CAPACITY / 64,
 };
 
@@ -29,11 +29,11 @@ static inline void steps_merge(struct step_set *set, const struct step_set *more
     }
 }
 
-/* The last step in the range that the set has, or lacks if `flip` is all ones. Else NO_INDEX. */
-static inline uint32_t steps_last(const struct step_set *set, uint64_t flip, uint32_t first,
-                                  uint32_t end) {
+/* NO_INDEX if the set has all of the range. */
+static inline uint32_t steps_last_missing(const struct step_set *set, uint32_t first,
+                                          uint32_t end) {
     for (; end > first; end = (end - 1) / 64 * 64) {
-        uint64_t below = (set->word[(end - 1) / 64] ^ flip) << (63 - (end - 1) % 64);
+        uint64_t below = ~set->word[(end - 1) / 64] << (63 - (end - 1) % 64);
         if (below != 0) {
             uint32_t step = end - 1 - (uint32_t)__builtin_clzl(below);
             return step >= first ? step : NO_INDEX;
@@ -43,20 +43,40 @@ static inline uint32_t steps_last(const struct step_set *set, uint64_t flip, uin
 }
 
 /* From the last before `end` down to `first`. The body may change the set. */
-#define STEPS_DOWN(step, set, flip, first, end)                                                    \
-    for (uint32_t(step) = (end); ((step) = steps_last(set, flip, first, step)) != NO_INDEX;)
-#define FOR_EACH_STEP_IN(step, set, first, end) STEPS_DOWN(step, set, 0, first, end)
-#define FOR_EACH_STEP_NOT_IN(step, set, first, end) STEPS_DOWN(step, set, UINT64_MAX, first, end)
+#define FOR_EACH_STEP_NOT_IN(step, set, first, end)                                                \
+    for (uint32_t(step) = (end); ((step) = steps_last_missing(set, first, step)) != NO_INDEX;)
+
+/* The latest first. Each is on another lane, once there are lanes. */
+struct waits {
+    uint32_t count;
+    uint8_t step[SEGMENT_CAPACITY];
+};
+_Static_assert(SEGMENT_CAPACITY <= UINT8_MAX + 1, "a step's number is a byte");
+
+#define FOR_EACH_WAIT(earlier, own)                                                                \
+    for (uint32_t earlier##_at = 0, (earlier);                                                     \
+         earlier##_at < (own)->waits.count && ((earlier) = (own)->waits.step[earlier##_at], true); \
+         earlier##_at++)
 
 struct step {
-    uint32_t op;
-    struct bounds bounds;
-    /* At first by conflicts alone, and then by lanes too. No wait follows from the others. */
-    struct step_set waits, follows;
-    uint32_t lane;
+    uint32_t op, lane;
     bool is_on_chain;                /* the longest */
     uint64_t length, to_end, finish; /* estimates, in nanoseconds */
+    /* At first by conflicts alone, and then by lanes too. No wait follows from the others. */
+    struct step_set follows;
+    struct waits waits;
 };
+
+/* Then the program's own edge stays. */
+static inline bool step_waits_for_previous(const struct step *step, uint32_t index) {
+    return step->waits.count != 0 && step->waits.step[0] + 1U == index;
+}
+
+static inline void step_wait_for(struct step *step, const struct step *steps, uint32_t earlier) {
+    step->waits.step[step->waits.count++] = (uint8_t)earlier;
+    steps_merge(&step->follows, &steps[earlier].follows);
+    steps_add(&step->follows, earlier);
+}
 
 struct segment {
     const struct planner *planner;
@@ -69,7 +89,7 @@ struct block {
     uint32_t first, end;
 };
 
-/* Appends an op, and finds what it must wait for. There must be room. */
+/* Appends the next op of its stretch. */
 void segment_add(struct segment *segment, uint32_t op);
 /* The shortest block that ends there. */
 struct block segment_block_before(const struct segment *segment, uint32_t end);

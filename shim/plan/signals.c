@@ -45,8 +45,7 @@ static void find_signals(const struct planner *planner, struct signals *after) {
     for (uint32_t rank = planner->topology->count; rank-- > 0;) {
         uint32_t op = planner->topology->order[rank];
         const struct vertex *vertex = &planner->topology->vertices[op];
-        bool is_signal = planner->ops[op].kind == OP_WAITS || planner->sites[op].is_flag;
-        struct signals first = is_signal ? (struct signals){1, {op}} : after[op];
+        struct signals first = planner->sites[op].is_signal ? (struct signals){1, {op}} : after[op];
         for (uint32_t i = 0; i < vertex->predecessor_count; i++) {
             struct signals *earlier = &after[vertex->predecessors[i]];
             earlier->count = first.count == TOO_MANY ? TOO_MANY : earlier->count;
@@ -58,6 +57,9 @@ static void find_signals(const struct planner *planner, struct signals *after) {
 }
 
 bool plan_prefetch_joins(struct planner *planner) {
+    if (!planner->input->has_signals) {
+        return true;
+    }
     struct plan *plan = planner->plan;
     struct signals *after = calloc((size_t)planner->topology->count + 1, sizeof *after);
     if (after == NULL) {

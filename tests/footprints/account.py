@@ -22,7 +22,7 @@ class Operator:
     writes: Runs
     allocations: range  # by their number
     work: range  # as the account's `position` counts it
-    temporaries: Runs = field(default_factory=list)
+    temporaries: Runs = field(default_factory=list)  # all that it allocates, results too
 
 
 def runs_of(tensors):
@@ -118,10 +118,5 @@ class Account(TorchDispatchMode):
         first = allocations_so_far() - len(made)
         for operator in self.operators:
             blocks = [made[number - first] for number in operator.allocations]
-            blocks = [(block["addr"], block["addr"] + block["size"]) for block in blocks]
-            operator.temporaries = union(
-                (begin, end)
-                for begin, end in blocks
-                if not any(begin <= run[0] < end for run in operator.writes)
-            )
+            operator.temporaries = union((b["addr"], b["addr"] + b["size"]) for b in blocks)
         return self.operators

@@ -61,7 +61,7 @@ def to_device(value):
     """With the same strides, offset and holes."""
     if not isinstance(value, torch.Tensor):
         return value
-    if value.layout != torch.strided or value.is_conj() or value.is_neg():
+    if value.is_cuda or value.layout != torch.strided or value.is_conj() or value.is_neg():
         return value.cuda()
     whole = torch.empty(0, dtype=value.dtype).set_(value.untyped_storage()).cuda()
     return whole.as_strided(value.shape, value.stride(), value.storage_offset())

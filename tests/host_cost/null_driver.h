@@ -11,7 +11,7 @@ enum {
     NULL_BUFFERS = 7,
 };
 
-/* From now on each kernel is one of PyTorch's, on buffers of 4 KiB in `memory`. Some write the
+/* From now on each kernel is one of PyTorch's, on buffers of 4 KiB in `memory`. Some use the
  * GEMMs' input. */
 void null_take_kernels_for_pytorchs(CUdeviceptr memory, CUdeviceptr input);
 

@@ -46,6 +46,7 @@ static CUDA_KERNEL_NODE_PARAMS pytorchs_kernel(uintptr_t number) {
             pool + (number + NULL_BUFFERS - back[i]) % NULL_BUFFERS * BUFFER_BYTES;
     }
     closure.operands[0] = number % 5 == 0 ? input_of_gemms : closure.operands[0];
+    closure.operands[1] = number % 5 == 2 ? input_of_gemms : closure.operands[1];
     bool is_sum = number % 2 == 0;
     return (CUDA_KERNEL_NODE_PARAMS){
         (CUfunction)(is_sum ? &sum : &product),      is_sum ? 2 : 4, 1, 1, 128, 1, 1,

@@ -45,7 +45,7 @@ static inline void start_graph(void) {
         .collective_kernels = 5,
         .gemm_ns = 6000,
         .kernel_ns = 1700,
-        .bytes_per_microsecond = 3000000,
+        .ns_per_byte = 1 / 3000.0,
         .crossing_ns = 500,
         .lost_early_start_ns = 1000,
     };
@@ -147,7 +147,7 @@ static inline void make_plan(void) {
                                .takes_every_chance = graph.takes_every_chance};
     plan_free(&plan);
     assert_true(plan_survey(&input) && plan_make(&input, &graph.variant, &plan));
-    free(input.sites);
+    plan_survey_free(&input);
     chain_before = plan_longest_chain(&topology, NULL);
     chain_after = plan_longest_chain(&topology, &plan);
     topology_free(&topology);

@@ -56,6 +56,22 @@ enum nvml_status nvmlDeviceGetHandleByIndex_v2(unsigned int index, void **device
     return NVML_SUCCESS;
 }
 
+/* As "00000000:01:00.0", where the driver counts the buses from 1. */
+enum nvml_status nvmlDeviceGetHandleByPciBusId_v2(const char *address, void **device) {
+    const char *bus = address ? strchr(address, ':') : NULL;
+    return nvmlDeviceGetHandleByIndex_v2(bus ? (unsigned int)strtoul(bus + 1, NULL, 16) - 1 : ~0U,
+                                         device);
+}
+
+/* PyTorch asks when it runs out of memory. No process shares a simulated device. */
+enum nvml_status nvmlDeviceGetComputeRunningProcesses(void *device, unsigned int *count,
+                                                      void *processes) {
+    (void)processes;
+    TRY(check_query(index_of(device), count));
+    *count = 0;
+    return NVML_SUCCESS;
+}
+
 enum nvml_status nvmlDeviceGetName(void *device, char *name, unsigned int length) {
     TRY(check_query(index_of(device), name));
     struct device_name known = machine_device_name((int)index_of(device));
@@ -96,9 +112,7 @@ enum nvml_status nvmlDeviceGetMemoryInfo_v2(void *device, struct nvml_memory_v2 
     void name(void) {                                                                              \
         fault_unmodelled(#name);                                                                   \
     }
-UNMODELLED(nvmlDeviceGetComputeRunningProcesses)
 UNMODELLED(nvmlDeviceGetHandleByIndex)
-UNMODELLED(nvmlDeviceGetHandleByPciBusId_v2)
 UNMODELLED(nvmlDeviceGetNvLinkRemoteDeviceType)
 UNMODELLED(nvmlDeviceGetNvLinkRemotePciInfo_v2)
 UNMODELLED(nvmlSystemGetCudaDriverVersion_v2)

@@ -29,6 +29,9 @@ enum nvml_status nvmlInitWithFlags(unsigned int flags);
 enum nvml_status nvmlShutdown(void);
 enum nvml_status nvmlDeviceGetCount_v2(unsigned int *count);
 enum nvml_status nvmlDeviceGetHandleByIndex_v2(unsigned int index, void **device);
+enum nvml_status nvmlDeviceGetHandleByPciBusId_v2(const char *address, void **device);
+enum nvml_status nvmlDeviceGetComputeRunningProcesses(void *device, unsigned int *count,
+                                                      void *processes);
 enum nvml_status nvmlDeviceGetName(void *device, char *name, unsigned int length);
 enum nvml_status nvmlDeviceGetCudaComputeCapability(void *device, int *major, int *minor);
 enum nvml_status nvmlDeviceGetMemoryInfo(void *device, struct nvml_memory *memory);
