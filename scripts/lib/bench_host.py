@@ -72,6 +72,7 @@ WHOLES = [
     Whole("planning 10,000 nodes", Case("plan", 10_000, 1), 20),
     Whole("planning 10,000 nodes by Lt", Case("plan_matmuls", 10_000, 1), 20),
     Whole("planning 100,000 nodes", Case("plan", 100_000, 1), 250),
+    Whole("planning 5,000 nodes of PyTorch's", Case("plan_pytorch", 5000, 1), 20),
     Whole("planning 10,000 nodes of PyTorch's", Case("plan_pytorch", 10_000, 1), 20),
     Whole("planning 100,000 nodes of PyTorch's", Case("plan_pytorch", 100_000, 1), 250),
     Whole("4,000 small graphs and 50 large", Case("start_server", 4000, 1), 2000, 64),

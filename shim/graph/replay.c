@@ -110,7 +110,12 @@ static bool add_twins(struct replay *replay, struct notes *notes, struct outline
     twin_count(twin, notes);
     replay->gemms.count = 0;
     tally_merge(&replay->gemms, &twin->gemms);
-    uint32_t wanted = guard_adopt(&replay->guard, twin->features) & ~replay->available;
+    const struct cost_model *costs = &outline->context->costs;
+    uint32_t wanted = guard_adopt(&replay->guard, twin->features) & ~variant_bit(PLAIN_VARIANT);
+    wanted = variants_thinned(
+                 wanted, replay->available | variant_bit(replay->guard.baseline),
+                 MAX(costs->most_trial_nodes / outline->name.size, costs->least_trial_twins)) &
+             ~replay->available;
     /* From the last, since each then follows the one that differs from it by prefetches alone. */
     for (uint32_t other = variant_count; --other != PLAIN_VARIANT;) {
         twin = (wanted & variant_bit(other)) != 0

@@ -40,6 +40,8 @@ struct cost_model cost_model_of(struct device_facts device, const struct policy 
         .managed_bytes = policy->managed_bytes,
         .fewest_nodes = 3,
         .bytes_per_node = 4096,
+        .most_trial_nodes = 36000,
+        .least_trial_twins = 3,
         .free_rebuilds = 2,
         .launches_that_pay_for_a_rebuild = 64,
         /* Several times a launch's way to an idle GPU, and about what a region costs the host. */

@@ -33,6 +33,8 @@ struct cost_model {
 
     uint32_t fewest_nodes;   /* of a graph that is worth a twin */
     uint64_t bytes_per_node; /* CUDA does not say what an executable graph takes */
+    /* A trial has as many twins as have so many nodes in all, but no fewer than the least. */
+    uint32_t most_trial_nodes, least_trial_twins;
     uint32_t free_rebuilds, launches_that_pay_for_a_rebuild;
     float least_backlog_ms; /* of queued work, for a loop to count as keeping the GPU busy */
 };

@@ -38,3 +38,14 @@ uint32_t variants_between(uint32_t least, uint32_t most) {
     }
     return found;
 }
+
+uint32_t variants_thinned(uint32_t set, uint32_t kept, uint32_t count) {
+    uint32_t narrow = variants_between(0, ALL_FEATURES) &
+                      ~variants_between(FEATURE_BRANCHES, ALL_FEATURES) &
+                      ~variants_between(0, FEATURE_PREFETCHES);
+    while ((set & ~kept) != 0 && (uint32_t)__builtin_popcount(set) > count) {
+        uint32_t spare = (set & ~kept & narrow) != 0 ? set & ~kept & narrow : set & ~kept;
+        set &= ~variant_bit((uint32_t)__builtin_ctz(spare));
+    }
+    return set;
+}

@@ -4,6 +4,18 @@ from footprints.decoder import Touch, decode
 from simtrace import Access
 from simtrace.runs import first_outside, union
 
+# Operators that do less than their schema lets them, or that reach into a storage beyond a view.
+EXCUSED = {
+    "a read is missed": {
+        *("addbmm", "baddbmm_"),  # with a beta of zero
+        *("as_strided_copy", "diagonal_copy", "narrow_copy", "unfold_copy", "trace"),  # take a part
+        *("signbit", "isposinf", "isneginf"),  # of types that cannot be so
+        *("rrelu_with_noise", "rrelu_with_noise_"),  # have no noise in inference
+    },
+    "a write is missed": {"_native_batch_norm_legit", "rrelu_with_noise", "rrelu_with_noise_"},
+    "an exact read is not the operator's": {"as_strided_copy", "as_strided_scatter"},
+}
+
 
 def touches_of(record, is_address):
     if record["kind"] == "kernel":
@@ -36,7 +48,11 @@ def complaints_about(operator, touches, is_whole):
         # A loose write stands for a read too, since nothing may take its bytes to be dead.
         reads = bytes_where(lambda touch: not touch.writes or not touch.is_exact)
         checks["a read is missed"] = operator.reads, reads
-    return [what for what, (runs, cover) in checks.items() if first_outside(runs, cover)]
+    return [
+        what
+        for what, (runs, cover) in checks.items()
+        if first_outside(runs, cover) and operator.name not in EXCUSED.get(what, ())
+    ]
 
 
 def judge(operator, records, is_address=lambda word: False):

@@ -5,7 +5,6 @@ import argparse
 import json
 import os
 import random
-import re
 import sys
 import warnings
 from bisect import bisect_right
@@ -16,9 +15,9 @@ from footprints.account import Account
 from footprints.cases import FAMILIES
 from footprints.judge import judge
 
-# They need cuDNN, cuFFT, cuSOLVER, cuSPARSE or parts of cuBLAS that the simulator lacks.
-NEED_OTHER_LIBRARIES = re.compile(os.environ.get("SKIP", "XXX"))
-DTYPES = [torch.float32, torch.bfloat16, torch.int64, torch.bool, torch.complex64]
+# The simulator has no cublasDotEx.
+LEFT_OUT = {"dot", "vdot", "inner", "tensordot"}
+DTYPES = [torch.float32, torch.bfloat16, torch.int64, torch.bool]
 
 
 class Survey:
@@ -83,14 +82,13 @@ def survey_op_info(survey, share, most, seed):
     from torch.testing._internal.common_methods_invocations import op_db
 
     chance = random.Random(seed)
-    infos = [info for info in op_db if not NEED_OTHER_LIBRARIES.match(info.name)]
-    infos = infos[int(os.environ.get("FIRST", 0)):]
-    for number, info in enumerate(infos):
-        if chance.random() >= share:
+    for info in op_db:
+        if chance.random() >= share or info.name in LEFT_OUT:
             continue
-        print("AT", number, info.name, file=sys.stderr, flush=True)
+        print(info.name, file=sys.stderr, flush=True)
         account = survey.account()
-        for dtype in DTYPES:
+        # PyTorch compiles most complex kernels at their first use, which takes minutes in all.
+        for dtype in DTYPES + [torch.complex64] * (share == 1):
             if not info.supports_dtype(dtype, "cuda") or not info.supports_dtype(dtype, "cpu"):
                 continue
             for function, arguments, keywords in calls_of(info, dtype, most, chance):
@@ -98,9 +96,9 @@ def survey_op_info(survey, share, most, seed):
                     with account:
                         function(*arguments, **keywords)
                 except (RuntimeError, TypeError, ValueError, IndexError, NotImplementedError):
-                    pass  # not every sample suits the in-place form, or values that are all zero
+                    # Not every sample suits the in-place form, and some need other libraries.
+                    pass
         survey.judge(info.name, account)
-        if "FIRST" in os.environ: print("SUM", json.dumps(survey.complaints), file=sys.stderr, flush=True); survey.complaints.clear()
 
 
 def main():

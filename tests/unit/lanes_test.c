@@ -206,6 +206,17 @@ TEST(a_small_result_overtakes_only_if_it_is_known_to_be_read) {
     }
 }
 
+TEST(a_large_graph_still_tries_gemms_alone_and_kernels_with_and_without_prefetches) {
+    uint32_t all = variants_between(0, ALL_FEATURES) & ~variant_bit(PLAIN_VARIANT);
+    uint32_t wide = variant_bit(variant_with(ALL_FEATURES)) |
+                    variant_bit(variant_with(FEATURE_BRANCHES | FEATURE_KERNELS));
+    uint32_t gemms = variant_bit(variant_with(FEATURE_BRANCHES));
+    assert_int_equal(variants_thinned(all, 0, MOST_VARIANTS), all);
+    assert_int_equal(variants_thinned(all, 0, 3),
+                     wide | variant_bit(variant_with(FEATURE_BRANCHES | FEATURE_PREFETCHES)));
+    assert_int_equal(variants_thinned(all, gemms, 3), wide | gemms);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(taking_every_chance_leaves_only_true_dependencies),
@@ -218,6 +229,8 @@ int main(void) {
         cmocka_unit_test(auto_adds_no_second_root),
         cmocka_unit_test(with_gemms_alone_a_kernel_is_a_barrier),
         cmocka_unit_test(a_small_result_overtakes_only_if_it_is_known_to_be_read),
+        cmocka_unit_test(
+            a_large_graph_still_tries_gemms_alone_and_kernels_with_and_without_prefetches),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
