@@ -25,13 +25,6 @@ function(add_kernels folder)
   add_library(${folder}_kernels STATIC ${CMAKE_CURRENT_BINARY_DIR}/${folder}.o)
   set_target_properties(${folder}_kernels PROPERTIES LINKER_LANGUAGE CXX)
   target_link_libraries(${folder}_kernels INTERFACE cuda::cudart)
-
-  # For rehearsals: the simulator learns a kernel's parameters from PTX.
-  add_custom_command(
-    OUTPUT ${folder}.ptx
-    COMMAND ${nvcc} --ptx -arch=compute_90 -o ${folder}.ptx ${kernels}
-    DEPENDS ${kernels} ${headers} ${ARGN})
-  add_custom_target(${folder}_ptx DEPENDS ${folder}.ptx)
 endfunction()
 
 add_kernels(native)

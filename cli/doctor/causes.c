@@ -244,8 +244,8 @@ void check_visit(json_t *findings, const struct visit *visit) {
     if (!saw_gemm(report, NULL) && !find_static_cublas(findings, visit, level)) {
         find(
             findings, level, "no_gemms",
-            "Its kernels can still get prefetches, in a captured graph. Lanes need cuBLAS: try "
-            "weights that are not quantized.",
+            "In a captured graph its kernels can still get prefetches, and PyTorch's own can get "
+            "branches. Other lanes need cuBLAS: try weights that are not quantized.",
             "The program made no cuBLAS GEMM. It may have kernels of its own, as llama.cpp, Triton "
             "and CUTLASS do.");
     }

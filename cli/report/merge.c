@@ -90,9 +90,9 @@ static json_t *with_barriers(json_t *reasons, const char *key, const json_t *kin
     FOR_EACH(reason, json_array_size(barriers) > 0 ? reasons : NULL) {
         if (text_is(reason, "reason", key)) {
             json_t *names = phrase_barriers(barriers);
-            json_object_set_new(reason, "remedy",
-                                json_sprintf("Nothing moves across a kernel with no footprint: %s.",
-                                             json_string_value(names)));
+            json_object_set_new(reason, "meaning",
+                                json_sprintf("%s. The kernels that block the most are %s",
+                                             text_at(reason, "meaning"), json_string_value(names)));
             json_decref(names);
         }
     }

@@ -56,7 +56,7 @@ static const struct reason inline_reasons[] = {
 };
 
 static const struct reason plain_reasons[] = {
-    {"nothing_to_gain", "it has no independent GEMMs, and nothing to prefetch", NULL},
+    {"nothing_to_gain", "it has no independent work, and nothing to prefetch", NULL},
     {"no_gain", "a graph like it lost its trial", NULL},
     {"tiny", "it has too few nodes for a twin to pay", "Capture the whole step as one graph."},
     {"cannot_clone", "it has allocation or conditional nodes",

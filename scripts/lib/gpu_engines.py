@@ -61,10 +61,9 @@ def python_with(package: str) -> str:
 
 
 def prepare_native(runner: Runner, _folder: Path) -> Program:
-    build(runner, "native_worker", *(["native_ptx"] if runner.simulated else []))
+    build(runner, "native_worker")
     # With a small L2, the small models are worth prefetching too.
-    rehearsal = f"SIDESTREAM_SIM_PTX={BUILD}/benchmarks/native.ptx", "SIDESTREAM_SIM_L2_KIB=1024"
-    settings = rehearsal if runner.simulated else ()
+    settings = ["SIDESTREAM_SIM_L2_KIB=1024"] if runner.simulated else []
     return Program("native", ("env", *settings, str(BUILD / "benchmarks/native_worker")), 40)
 
 

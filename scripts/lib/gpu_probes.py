@@ -93,8 +93,6 @@ UNMAPPED = (Probe("unmapped", ("unmapped",)),)
 def program_of(probe: Probe, bench: Bench) -> Program:
     runner, settings = bench.runner, list(probe.settings)
     if not probe.in_pytorch:
-        if runner.simulated:
-            settings.append(f"SIDESTREAM_SIM_PTX={BUILD}/benchmarks/probes.ptx")
         command = [str(BUILD / "benchmarks/native_probes"), *probe.words]
         return Program(probe.name, ("env", *settings, *command), NATIVE_SECONDS)
     settings += [*OFFLINE, *triton_settings(runner, Path(bench.scratch.name))]

@@ -140,9 +140,21 @@ def hunt(bench: Bench) -> Iterator[Comparison]:
 
 def compare_pytorch(bench: Bench) -> Iterator[Comparison]:
     require_pytorch()
-    yield from side_by_side(
-        compare(bench.runner, programs.transformers(mode), [FORCED]) for mode in programs.MODES
+    runner = bench.runner
+    seeds = "10" if runner.simulated else "300"
+    models = ["qwen3"] + ["llama", "adapters", "experts"] * (not runner.simulated)
+    steps = (
+        programs.pytorch_steps("random_steps", "--seeds", "0", seeds),
+        programs.pytorch_steps("decode_step", "--model", *models),
     )
+    for found in side_by_side(
+        compare(runner, program, [FORCED])
+        for program in (*map(programs.transformers, programs.MODES), *steps)
+    ):
+        moves_kernels = found.program != "pytorch eager"
+        if found.verdict == "same" and moves_kernels and not found.stats.get("kernels_rerouted"):
+            found.verdict, found.detail = "failed", "the shim moved no kernel"
+        yield found
 
 
 def measure_row(row: Row, bench: Bench) -> Iterator[Measurement]:

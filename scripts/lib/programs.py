@@ -58,5 +58,10 @@ def transformers(mode: str) -> Program:
     return Program(f"pytorch {mode}", tuple(command), 90, captures=mode != "eager")
 
 
+def pytorch_steps(name: str, *words: str) -> Program:
+    command = (sys.executable, str(ROOT / f"tests/workloads/{name}.py"), *words)
+    return Program(f"pytorch {name.replace('_', ' ')}", command, 90, captures=True)
+
+
 def scenario(name: str) -> Program:
     return Program(f"scenario {name}", (SCENARIOS, name), 30)

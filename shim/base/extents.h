@@ -18,7 +18,7 @@ static inline struct extent extents_hull(struct extent a, struct extent b) {
 }
 
 enum {
-    RECENT_EXTENT_BITS = 7
+    RECENT_EXTENT_BITS = 9
 };
 
 /* A graph names its activations again and again, and this finds most repeats. It starts as zeros.

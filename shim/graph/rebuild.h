@@ -4,17 +4,18 @@
 
 #include "shim/graph/outline.h"
 
-/* Whether the plan gives the op another scratch than the program's. */
-static inline bool needs_stand_in(const struct outline *outline, const struct plan *plan,
-                                  uint32_t op) {
-    return plan->ops[op].lane != OWN_LANE && op_has_scratch(&outline->ops[op]);
-}
+/* A GEMM that the plan gives another scratch than the program's. */
+struct reissue {
+    uint32_t op;
+    struct stand_in stand_in;
+};
+
+typedef ARRAY(struct reissue) reissue_list;
 
 /* Issues each such GEMM again with its stand-in, into a private capture, and puts the new nodes'
  * parameters into the clone. One whose nodes do not match the program's is held to its own lane
  * from then on. Then it returns false, and the clone is of no use. */
-bool reissue_gemms(struct outline *outline, const struct plan *plan,
-                   const struct stand_in *stand_ins, CUgraph clone);
+bool reissue_gemms(struct outline *outline, const reissue_list *gemms, CUgraph clone);
 
 /* A clone with a plan applied. It starts as zeros. */
 struct rebuilt {

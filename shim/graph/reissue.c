@@ -92,8 +92,8 @@ static void issue(const struct context *context, const struct saved_gemm *saved,
 }
 
 /* NULL if there can be no capture. It does not wait for a thread that is waiting for the device. */
-static CUgraph capture_gemms(const struct outline *outline, const struct plan *plan,
-                             const struct stand_in *stand_ins, struct call_nodes *issued) {
+static CUgraph capture_gemms(const struct outline *outline, const reissue_list *gemms,
+                             struct call_nodes *issued) {
     struct context *context = outline->context;
     HOLD(&context->private_capture_lock);
     struct shared_lock *const alone __attribute__((cleanup(shared_lock_leave))) =
@@ -103,31 +103,24 @@ static CUgraph capture_gemms(const struct outline *outline, const struct plan *p
                                        CU_STREAM_CAPTURE_MODE_RELAXED) != CUDA_SUCCESS) {
         return NULL;
     }
-    for (uint32_t op = 0; op < outline->topology.count; op++) {
-        if (needs_stand_in(outline, plan, op)) {
-            issue(context, outline->nodes[op].note->saved, *stand_ins++, issued++);
-        }
+    FOR_EACH_IN (gemm, gemms) {
+        issue(context, outline->nodes[gemm->op].note->saved, gemm->stand_in, issued++);
     }
     CUgraph graph = NULL;
     return INSIST(driver.cuStreamEndCapture(context->private_capture_stream, &graph)) ? graph
                                                                                       : NULL;
 }
 
-bool reissue_gemms(struct outline *outline, const struct plan *plan,
-                   const struct stand_in *stand_ins, CUgraph clone) {
-    uint32_t count = 0;
-    for (uint32_t op = 0; op < outline->topology.count; op++) {
-        count += needs_stand_in(outline, plan, op);
-    }
-    if (count == 0) {
+bool reissue_gemms(struct outline *outline, const reissue_list *gemms, CUgraph clone) {
+    if (gemms->count == 0) {
         return true;
     }
-    struct call_nodes *issued = calloc(count, sizeof *issued);
-    CUgraph graph = issued != NULL ? capture_gemms(outline, plan, stand_ins, issued) : NULL;
+    struct call_nodes *issued = calloc(gemms->count, sizeof *issued);
+    CUgraph graph = issued != NULL ? capture_gemms(outline, gemms, issued) : NULL;
     bool all_match = true;
-    for (uint32_t op = 0, next = 0; op < outline->topology.count; op++) {
-        if (needs_stand_in(outline, plan, op) &&
-            (graph == NULL || !replace_call(clone, outline->nodes[op].note, &issued[next++]))) {
+    for (uint32_t i = 0; i < gemms->count; i++) {
+        uint32_t op = gemms->items[i].op;
+        if (graph == NULL || !replace_call(clone, outline->nodes[op].note, &issued[i])) {
             outline->ops[op].lanes = lane_bit(OWN_LANE);
             outline->ops[op].outcome = INLINE_CAPTURE;
             all_match = false;

@@ -27,11 +27,13 @@ static struct need need_of(const struct note *note, uint32_t lane) {
 static bool provide(struct builder *builder, struct holding **holding, uint32_t op) {
     const struct note *note = builder->outline->nodes[op].note;
     struct context *context = builder->outline->context;
-    if (note->saved == NULL || !ARRAY_RESERVE(&builder->draft->stand_ins)) {
+    if (note->saved == NULL || !ARRAY_RESERVE(&builder->draft->reissues)) {
         return false;
     }
     struct need need = need_of(note, builder->draft->plan.ops[op].lane);
-    struct stand_in *stand_in = &builder->draft->stand_ins.items[builder->draft->stand_ins.count++];
+    struct reissue *reissue = &builder->draft->reissues.items[builder->draft->reissues.count++];
+    struct stand_in *stand_in = &reissue->stand_in;
+    reissue->op = op;
     bool provided = stock_provide(context, holding, &need, stand_in);
     /* Graphs gain more than eager calls, whose warm-up may have spent the budget. */
     if (!provided && !builder->has_asked_lanes) {
@@ -72,9 +74,10 @@ static bool take_stand_ins(struct builder *builder) {
         return stock_share(outline->context, &builder->twin->holding, builder->model->holding);
     }
     struct holding *holding = NULL;
-    builder->draft->stand_ins.count = 0;
+    builder->draft->reissues.count = 0;
     for (uint32_t op = 0; op < outline->topology.count; op++) {
-        if (needs_stand_in(outline, &builder->draft->plan, op) && !provide(builder, &holding, op)) {
+        if (builder->draft->plan.ops[op].lane != OWN_LANE && op_has_scratch(&outline->ops[op]) &&
+            !provide(builder, &holding, op)) {
             outline->ops[op].outcome = INLINE_NO_LANE;
             builder->should_plan_again = true;
         }
@@ -103,8 +106,8 @@ static bool collect_claims(struct builder *builder) {
     }
     struct recent_extents recent = {0};
     /* A preload that made them may unmap even the shim's own. */
-    for (uint32_t i = 0; i < builder->draft->stand_ins.count; i++) {
-        const struct item *own = builder->draft->stand_ins.items[i].workspace;
+    for (uint32_t i = 0; i < builder->draft->reissues.count; i++) {
+        const struct item *own = builder->draft->reissues.items[i].stand_in.workspace;
         struct extent range =
             own != NULL ? (struct extent){own->address, own->address + own->bytes} : NOWHERE;
         collected &=
@@ -136,8 +139,7 @@ static bool instantiate(struct builder *builder) {
         rebuilt->clone = NULL;
         return outline_refuse(outline, PLAIN_CANNOT_CLONE);
     }
-    if (!is_rebuilt &&
-        !reissue_gemms(outline, plan, builder->draft->stand_ins.items, rebuilt->clone)) {
+    if (!is_rebuilt && !reissue_gemms(outline, &builder->draft->reissues, rebuilt->clone)) {
         builder->should_plan_again = true;
         return false;
     }
@@ -191,7 +193,7 @@ static void describe(struct twin *twin, const struct outline *outline, const str
 void draft_free(struct draft *draft) {
     plan_free(&draft->plan);
     rebuilt_free(&draft->rebuilt);
-    ARRAY_FREE(&draft->stand_ins);
+    ARRAY_FREE(&draft->reissues);
     draft->twin = NULL;
 }
 

@@ -29,7 +29,7 @@ struct draft {
     const struct twin *twin; /* NULL if the rest is of no use */
     uint32_t lanes;          /* of its variant */
     struct plan plan;
-    ARRAY(struct stand_in) stand_ins; /* for each op that needs one */
+    reissue_list reissues;
     struct rebuilt rebuilt;
 };
 

@@ -32,14 +32,14 @@ struct plan_input {
 
 /* A block is a part of a region that forks at its start and joins at its end. */
 struct planned_op {
-    uint8_t lane;
-    bool is_moved; /* its block has branches */
-    bool ends_block;
-    bool overlaps;  /* it may now run beside another op; with GEMMs alone, both are GEMMs */
-    uint16_t depth; /* the most ops in a chain from the block's start to it */
-    uint32_t wave;  /* GEMMs that can start together share a number other than zero */
-    uint16_t after; /* the other lanes that it waits for */
     uint64_t prefetch_bytes; /* that start with it */
+    uint32_t wave;           /* GEMMs that can start together share a number other than zero */
+    uint16_t after;          /* the other lanes that it waits for */
+    uint16_t depth : 9;      /* the most ops in a chain from the block's start to it */
+    uint16_t lane : 4;
+    bool is_moved : 1; /* its block has branches */
+    bool ends_block : 1;
+    bool overlaps : 1; /* it may now run beside another op; with GEMMs alone, both are GEMMs */
 };
 
 struct prefetch_edge {

@@ -22,6 +22,9 @@ kernel_ns = 2000
 kernels = auto
 managed_bytes = 1GiB
 
+[graph]
+kernels = auto
+
 [rule Decode]
 m = 512..
 n = 0..64

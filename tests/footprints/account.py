@@ -10,9 +10,18 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 # These take only the shape or the type of their first argument, or overwrite it.
-IGNORE_THE_FIRST = (
-    "_like copy_ fill_ zero_ new_full new_ones new_zeros fill copy zero"
-).split()
+IGNORE_THE_FIRST = [
+    "_like",
+    "copy_",
+    "fill_",
+    "zero_",
+    "new_full",
+    "new_ones",
+    "new_zeros",
+    "fill",
+    "copy",
+    "zero",
+]
 
 
 @dataclass

@@ -11,7 +11,7 @@ def new(*shape, dtype=BF16):
 
 
 def index(*shape, dtype=torch.int64):
-    return torch.zeros(shape, dtype=dtype).cuda()
+    return torch.empty(shape, dtype=dtype, device="cuda")
 
 
 def spread(*shape, dtype=BF16):

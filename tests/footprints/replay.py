@@ -9,6 +9,10 @@ from footprints.account import Account
 
 
 def steps_of(options):
+    if options.cases:
+        from footprints.cases import FAMILIES
+
+        return (lambda family=family: list(family()) for family in FAMILIES)
     if options.models:
         from workloads.decode_step import step_of
 
@@ -22,6 +26,7 @@ def steps_of(options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("account", type=Path)
+    parser.add_argument("--cases", action="store_true")
     parser.add_argument("--models", nargs="+")
     parser.add_argument("--seeds", type=int, nargs=2, metavar=("FIRST", "END"))
     options = parser.parse_args()
@@ -42,7 +47,9 @@ def main():
         for operator in account.close():
             nodes = [operator.work.start, operator.work.stop]
             line = {"name": operator.name, "launches": [launch], "nodes": nodes}
-            lines.append(line | {key: vars(operator)[key] for key in ("reads", "writes", "temporaries")})
+            lines.append(
+                line | {key: vars(operator)[key] for key in ("reads", "writes", "temporaries")}
+            )
     options.account.write_text("".join(json.dumps(line) + "\n" for line in lines))
 
 

@@ -1,10 +1,11 @@
-"""Runs PyTorch's operators on the simulator, with a trace, and judges the footprint of every kernel
-that they launch. Prints one JSON object."""
+"""Runs the samples of PyTorch's OpInfo database on the simulator, with a trace, and judges the
+footprint of every kernel that they launch. Prints one JSON object."""
 
 import argparse
 import json
 import os
 import random
+import re
 import sys
 import warnings
 from bisect import bisect_right
@@ -12,23 +13,35 @@ from collections import Counter
 
 import torch
 from footprints.account import Account
-from footprints.cases import FAMILIES
 from footprints.judge import judge
 
-# The simulator has no cublasDotEx.
-LEFT_OUT = {"dot", "vdot", "inner", "tensordot"}
+# They need cuSOLVER, cuSPARSE, or parts of cuBLAS that the simulator lacks.
+LEFT_OUT = re.compile(
+    r"linalg\.(?!cross|diagonal|multi_dot|vander|vecdot|vector_norm)|cholesky|geqrf|lu|ormqr|qr|svd"
+    r"|pca_lowrank|pinverse|triangular_solve|logdet|sparse\."
+)
 DTYPES = [torch.float32, torch.bfloat16, torch.int64, torch.bool]
+
+
+class AccountWithoutDot(Account):
+    """The simulator has no cublasDotEx."""
+
+    def __torch_dispatch__(self, function, types, arguments=(), keywords=None):
+        if function.overloadpacket in (torch.ops.aten.dot, torch.ops.aten.vdot):
+            raise NotImplementedError
+        return super().__torch_dispatch__(function, types, arguments, keywords)
 
 
 class Survey:
     def __init__(self):
         torch.zeros(1).cuda()
         self.trace = open(os.environ["SIDESTREAM_SIM_TRACE"], "rb", buffering=0)  # noqa: SIM115
+        self.release = torch.__version__
         self.complaints = {}
         self.decoded, self.barriers, self.exact_writes = Counter(), Counter(), 0
 
     def account(self):
-        return Account(lambda: os.fstat(self.trace.fileno()).st_size)
+        return AccountWithoutDot(lambda: os.fstat(self.trace.fileno()).st_size)
 
     def records(self, part):
         self.trace.seek(part.start)
@@ -83,7 +96,7 @@ def survey_op_info(survey, share, most, seed):
 
     chance = random.Random(seed)
     for info in op_db:
-        if chance.random() >= share or info.name in LEFT_OUT:
+        if chance.random() >= share or LEFT_OUT.match(info.name):
             continue
         print(info.name, file=sys.stderr, flush=True)
         account = survey.account()
@@ -103,18 +116,13 @@ def survey_op_info(survey, share, most, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--op-info", type=float, metavar="SHARE", help="in place of cases.py")
+    parser.add_argument("--share", type=float, default=1, help="of the entries")
     parser.add_argument("--samples", type=int, default=sys.maxsize, help="for each entry and dtype")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     survey = Survey()
-    if options.op_info:
-        survey_op_info(survey, options.op_info, options.samples, options.seed)
-    for family in [] if options.op_info else FAMILIES:
-        with survey.account() as account:
-            list(family())
-        survey.judge(family.__name__, account)
+    survey_op_info(survey, options.share, options.samples, options.seed)
     print(json.dumps(survey.summary()))
 
 

@@ -17,6 +17,7 @@ from pathlib import Path
 from hunting.generate import generate
 from hunting.model import KINDS, read_program, repair
 from hunting.program import Invalid, Program, to_text
+from hunting.pytorch import PER_PROCESS, search_pytorch
 from hunting.search import Findings, Plan, search
 from hunting.server import ServerLost
 from hunting.shrink import shrink
@@ -33,6 +34,7 @@ PATIENCE_MS_TO_SHRINK = 300
 ACTIVITY = (
     "gemms_seen",
     "gemms_rerouted",
+    "kernels_rerouted",
     "joins",
     "twins",
     "twin_replays",
@@ -98,6 +100,11 @@ def parse_arguments() -> argparse.Namespace:
     )
     instead.add_argument("--shrink", metavar="FILE", type=Path, help="shrink this program")
     instead.add_argument("--show", metavar="SEED", type=count, help="print that seed's program")
+    instead.add_argument(
+        "--pytorch",
+        action="store_true",
+        help=f"PyTorch programs of views and aliases, {PER_PROCESS} to a process, and not shrunk",
+    )
     return parser.parse_args()
 
 
@@ -120,7 +127,7 @@ def require_gpu() -> None:
             raise Refusal(f"no usable GPU ({cause}); without --gpu it runs on the simulator")
 
 
-def replay_command(setup: Setup, path: Path) -> str:
+def command_again(setup: Setup, *what: str) -> str:
     script = ROOT / "scripts/hunt"
     words = [os.path.relpath(script) if Path.cwd() == ROOT else str(script)]
     words += ["--gpu"] * (not setup.simulated) + ["--shim", setup.shim] * (setup.shim != SHIM)
@@ -129,7 +136,7 @@ def replay_command(setup: Setup, path: Path) -> str:
     if BUILD == ROOT / "build" and "SIDESTREAM_BUILD_DIR" in names:
         names.remove("SIDESTREAM_BUILD_DIR")
     settings = [f"{name}={shlex.quote(os.environ[name])}" for name in names]
-    return " ".join([*settings, shlex.join([*words, "--replay", str(path)])])
+    return " ".join([*settings, shlex.join([*words, *what])])
 
 
 def smallest(bench: Bench, program: Program, failure: Failure) -> tuple[Program, Failure]:
@@ -170,7 +177,7 @@ def save_failure(
         print(f"\nShrunk from {lines} lines to {len(program)}:\n\n{path.read_text()}")
     if failure.kind == GENERATOR:
         print("The plain run failed, so the fault is the generator's or CUDA's, not the shim's.")
-    print(f"To run it again: {replay_command(setup, path)}")
+    print(f"To run it again: {command_again(setup, '--replay', str(path))}")
     return path
 
 
@@ -194,7 +201,7 @@ def replay(setup: Setup, paths: list[Path]) -> Findings:
     return findings
 
 
-def summary(totals: Counter[str]) -> str:
+def summary(totals: Counter[str], of_the_shim_alone: bool) -> str:
     def listing(names: tuple[str, ...], prefix: str = "") -> str:
         return ", ".join(f"{name} {totals[prefix + name]:,}" for name in names)
 
@@ -207,6 +214,7 @@ def summary(totals: Counter[str]) -> str:
         f"results: {listing(('values', 'zero', 'not_finite'))}",
         f"traces compared: {totals['traces']:,}",
     ]
+    lines = lines[:1] if of_the_shim_alone else lines
     return "\n".join(textwrap.fill(line, 100, subsequent_indent="  ") for line in lines)
 
 
@@ -224,19 +232,23 @@ def hunt(options: argparse.Namespace) -> int:
             name = f"{options.shrink.stem}-shrunk"
             saved = save_failure(setup, options, name, load(options.shrink), findings.failures[0])
     else:
+        usual = PER_PROCESS if options.pytorch else PER_PROCESS_ON_A_GPU if options.gpu else 1
         plan = Plan(
             range(options.first_seed, options.first_seed + options.programs),
             options.jobs,
-            options.per_process or (PER_PROCESS_ON_A_GPU if options.gpu else 1),
+            options.per_process or usual,
             options.seconds or math.inf,
         )
-        findings = search(setup, plan)
+        findings = (search_pytorch if options.pytorch else search)(setup, plan)
         if findings.failures:
             seed, failure = min(findings.failures.items())
             print(f"FAILED: seed {seed}: {failure}", flush=True)
-            saved = save_failure(
-                setup, options, f"seed-{seed}", generate(plan.group(seed)), failure
-            )
+            group = plan.group(seed)
+            if options.pytorch:
+                words = f"--pytorch --first-seed {seed} --programs {len(group)}".split()
+                print(f"To run it again: {command_again(setup, *words)}")
+            else:
+                saved = save_failure(setup, options, f"seed-{seed}", generate(group), failure)
     totals = findings.totals
     lanes = [name.removeprefix(RUNS_BY_LANES) for name in totals if name.startswith(RUNS_BY_LANES)]
     totals["lanes_used"] = max(map(int, lanes), default=0)
@@ -250,7 +262,9 @@ def hunt(options: argparse.Namespace) -> int:
         options.json.write_text(json.dumps(record, indent=2) + "\n")
     if findings.failures:
         return 1
-    print(summary(totals))
+    print(summary(totals, options.pytorch))
+    if options.pytorch and not totals["kernels_rerouted"]:
+        raise Refusal("the shim moved no kernel, so nothing was tested")
     if totals["op.gemm"] and not totals["gemms_seen"]:
         raise Refusal("the shim saw no GEMM, so nothing was tested")
     where = "the simulator" if setup.simulated else "the GPU"

@@ -114,23 +114,25 @@ static struct plan_summary *summarize_llama(struct kind_name name, uint32_t laye
     const uint32_t length = sizeof layer / sizeof *layer;
     const uint32_t count = layers * length + 1;
     struct op *ops = calloc(count, sizeof *ops);
-    struct topology topology = {count, .order = calloc(count, sizeof *topology.order)};
-    struct plan plan = {ALL_FEATURES, .ops = calloc(count, sizeof *plan.ops)};
+    struct topology topology = {count, count - 1, .edges = calloc(count, sizeof *topology.edges)};
+    struct plan plan = {FEATURE_BRANCHES | FEATURE_PREFETCHES,
+                        .ops = calloc(count, sizeof *plan.ops)};
     for (uint32_t i = 0; i < count; i++) {
         struct step step = i + 1 < count ? layer[i % length] : gemm(128256, 2048, RECORD_HOME);
         ops[i] = step.op;
         plan.ops[i] = step.planned;
         plan.fetches.launches.count += step.planned.prefetch_bytes != 0;
-        topology.order[i] = i;
+        topology.edges[i] = (struct edge){i, i + 1};
         if (step.op.kind == OP_GEMM) {
             tally_add(gemms, step.op.shape, step.planned.overlaps ? GEMM_MOVES : step.op.outcome,
                       1);
         }
     }
+    topology_build(&topology);
     struct plan_summary *summary = plan_summary_new(
         name, &(struct plan_input){.ops = ops, .topology = &topology}, &plan, RECORD_LANES);
     free(ops);
-    free(topology.order);
+    topology_free(&topology);
     free(plan.ops);
     return summary;
 }

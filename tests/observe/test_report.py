@@ -265,7 +265,7 @@ def rewrite(path, content):
     [
         (lambda b: b[:5000], "cut short"),
         (lambda b: b[:18], "cut short"),
-        (lambda b: b[:16] + b"\x02" + b[17:], "version 2, from a later release"),
+        (lambda b: b[:16] + b"\x03" + b[17:], "version 3, from a later release"),
         (lambda b: b[:16] + b"\x63" + b[17:20] + bytes(40), "version 99, from a later release"),
         (lambda b: b[:16] + bytes(8) + b[24:], "is damaged"),
         (lambda b: b[:20] + b"\xff" + b[21:], "is damaged"),

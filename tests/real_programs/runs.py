@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import combinations
 
-from harness import BUILD, FORCE, ROOT, SHIM, Run, run
+from harness import BUILD, FORCE, KERNELS_STAY, ROOT, SHIM, Run, run
 from simtrace import Trace, compare
 
 WORKLOADS = ROOT / "tests/workloads"
@@ -60,7 +60,8 @@ class Traced:
 
 def run_traced(command, folder, env=None, **options):
     folder.mkdir()
-    env = OFFLINE | KEEP_BYTECODE | {"SIDESTREAM_SIM_CALLS": f"{folder}/%p.calls"} | (env or {})
+    calls = {"SIDESTREAM_SIM_CALLS": f"{folder}/%p.calls"}
+    env = OFFLINE | KEEP_BYTECODE | KERNELS_STAY | calls | (env or {})
     done = run(command, env=env, trace=folder / "%p.trace", **options)
     if re.search("sim: fault: (race|use-after-free)", done.stderr):
         raise Unordered(done.stderr)

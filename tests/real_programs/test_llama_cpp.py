@@ -1,12 +1,9 @@
 """llama.cpp's own benchmark, which feeds random tokens and so reads none of its results."""
 
 import json
-import re
 import subprocess
-import sysconfig
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
 
 import pytest
 from real_programs.runs import WORKLOADS, concurrent_gemms, run_three_ways
@@ -89,24 +86,14 @@ def test_graphs_whose_kernels_cannot_be_read_are_left_alone(runs, form):
     assert graph_calls(runs.default) == graph_calls(runs.forced) == plain
 
 
-def write_parameter_lists(library, path):
-    """The simulator knows a kernel's parameters only from its PTX."""
-    cuobjdump = Path(sysconfig.get_path("purelib"), "triton/backends/nvidia/bin/cuobjdump")
-    kept = re.compile(r".*\.entry |\.param |\)")
-    with subprocess.Popen([cuobjdump, "-ptx", library], stdout=subprocess.PIPE, text=True) as dump:
-        path.write_text("".join(filter(kept.match, dump.stdout)))
-    assert dump.returncode == 0
-
-
 def test_decoding_prefetches_each_weight_and_nothing_else(installed, tmp_path):
     home, model = installed("llama-cpp"), tmp_path / "model.gguf"
     writer = [installed("gguf") / "bin/python", WORKLOADS / "write_gguf.py", model]
     sizes = ["--hidden", "1024", "--feed_forward", "2816", "--heads", "8", "--vocabulary", "2048"]
     subprocess.run([*writer, "--type", "Q8_0", *sizes], check=True)
-    write_parameter_lists(home / "lib/libggml-cuda.so", tmp_path / "ptx")
     work = ["-p", 0, "-n", 3, "--flash-attn", 1, "--repetitions", 1, "--no-warmup", "--threads", 1]
     command = [home / "bin/llama-bench", "--model", model, *work]
-    runs = run_three_ways(command, tmp_path, {"SIDESTREAM_SIM_PTX": str(tmp_path / "ptx")})
+    runs = run_three_ways(command, tmp_path)
     runs.assert_nothing_is_lost()
     first_step = [op for op in runs.default.ops("prefetch") if op.launch == 1]
     row_bytes = 1024 // 32 * 34

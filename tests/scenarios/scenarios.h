@@ -122,6 +122,9 @@ enum {
     X(many_streams)                                                                                \
     X(per_thread_beside_capture)                                                                   \
     X(step_by_step)                                                                                \
+    X(pytorchs_kernels)                                                                            \
+    X(doubtful_kernels)                                                                            \
+    X(kernels_on_seeded_data)                                                                      \
     X(long_decode)                                                                                 \
     X(eager_decode)                                                                                \
     X(eager_experts)                                                                               \

@@ -64,7 +64,8 @@ def test_the_rehearsal_takes_every_step(gpu_check, tmp_path):
     assert any(re.fullmatch(r"all \d+ scenarios", name) for name in passed)
     assert any(re.fullmatch(r"\d+ hunted programs", name) for name in passed)
     assert "sidestream diff" in passed
-    assert {"pytorch eager", "pytorch graph"} <= passed or not find_spec("torch")
+    of_pytorch = {f"pytorch {name}" for name in ("eager", "graph", "random steps", "decode step")}
+    assert of_pytorch <= passed or not find_spec("torch")
 
     rows = {each["row"]: each for each in record["benchmarks"]}
     steps = {step.name: step.row for step in all_steps(simulated=True) if step.row}

@@ -1,12 +1,13 @@
 """Unmodified transformers models on the simulator. PyTorch's own kernels do not run there, so the
-evidence is the order of operations and not their values."""
+evidence is the order of operations and not their values. GEMMs alone move here: for kernels, see
+tests/footprints."""
 
 import sys
 from dataclasses import dataclass
 from itertools import combinations, groupby
 
 import pytest
-from harness import FORCE, ROOT, SHIM, Run, run
+from harness import FORCE, KERNELS_STAY, ROOT, SHIM, Run, run
 from simtrace import Trace, compare
 
 SCRIPT = ROOT / "tests/workloads/transformers_model.py"
@@ -21,8 +22,9 @@ WEIGHTS_IN_A_STEP = {
 }
 
 
-def run_model(model, *modes, **options):
-    done = run([sys.executable, SCRIPT, "--model", model, "--mode", *modes], **options)
+def run_model(model, *modes, env=None, **options):
+    command = [sys.executable, SCRIPT, "--model", model, "--mode", *modes]
+    done = run(command, env=KERNELS_STAY | (env or {}), **options)
     assert done.status == 0, done.stderr
     assert "sidestream" not in done.stderr
     return done
@@ -123,8 +125,8 @@ def test_with_prefetch_off_gpt2_gets_no_twin():
 
 @pytest.mark.parametrize("allocator", ["expandable_segments:False", "expandable_segments:True"])
 def test_with_no_policy_only_the_graph_changes(allocator):
-    env = {"PYTORCH_CUDA_ALLOC_CONF": allocator}
+    env = {"PYTORCH_CUDA_ALLOC_CONF": allocator, "SIDESTREAM_GRAPH_KERNELS": "auto"}
     shimmed = run_model("llama", "graph", preload=[SHIM], env=env)
-    assert shimmed.stats["gemms_rerouted"] == 3 * LAYERS * REPLAYS
-    assert shimmed.stats["prefetches"] > 0
+    assert shimmed.stats["gemms_rerouted"] >= 3 * LAYERS * REPLAYS
+    assert min(shimmed.stats["prefetches"], shimmed.stats["kernels_rerouted"]) > 0
     assert shimmed.reasons().keys() == {"eager", "no_branch"}

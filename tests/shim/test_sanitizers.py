@@ -41,7 +41,12 @@ def test_scenario(kind, name):
 
 @pytest.mark.parametrize(
     ("name", "policy"),
-    [("like_graphs", None), ("two_ranks", None), ("eager_decode", "[rule]\nmode = eager\n")],
+    [
+        ("like_graphs", None),
+        ("two_ranks", None),
+        ("pytorchs_kernels", None),
+        ("eager_decode", "[rule]\nmode = eager\n"),
+    ],
 )
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_trial(kind, name, policy):

@@ -5,7 +5,7 @@
 #include <dlfcn.h>
 #include <elf.h>
 
-/* NVIDIA documents none of these layouts. A test compares what is read with cuobjdump's listing. */
+/* NVIDIA documents none of these layouts. A test reads each form that nvcc makes. */
 #define WRAPPER_MAGIC "\xb1\x43\x62\x46"
 #define FATBIN_MAGIC "\x50\xed\x55\xba"
 
@@ -146,7 +146,8 @@ static struct parameters *read_attributes(const char *at, const char *end) {
         }
         struct parameter_attribute parameter;
         memcpy(&parameter, at + sizeof header, sizeof parameter);
-        size_t bytes = is_large ? parameter.size_and_flags & 0xffff : parameter.size_and_flags >> 18;
+        size_t bytes =
+            is_large ? parameter.size_and_flags & 0xffff : parameter.size_and_flags >> 18;
         if (parameter.ordinal >= MAX_PARAMETERS || parameter.offset + bytes > MAX_PARAMETER_BYTES) {
             free(parameters);
             return NULL;

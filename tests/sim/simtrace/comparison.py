@@ -96,9 +96,7 @@ def _lost_waits(
         yield from (LostOrdering(pairs[number][1], None) for number in _bits(lost))
 
 
-def compare(
-    plain: Trace, shimmed: Trace, account: Sequence[Operator] = ()
-) -> list[LostOrdering]:
+def compare(plain: Trace, shimmed: Trace, account: Sequence[Operator] = ()) -> list[LostOrdering]:
     """Each conflicting pair that is ordered in `plain` and not in `shimmed`. `account` is of the
     plain run. Raises Mismatch."""
     pairs = _match(plain, shimmed)

@@ -1,0 +1,117 @@
+/* Kernels with the names and parameters of PyTorch's, and no bodies: for the simulator alone. */
+#include "tests/scenarios/scenarios.h"
+
+#define SUM                                                                                        \
+    "_ZN2at6native29vectorized_elementwise_kernelILi4ENS0_15CUDAFunctor_addIfEESt5arrayIPcLm3EEE"  \
+    "EviT0_T1_"
+#define UNLISTED                                                                                   \
+    "_ZN2at6native29vectorized_elementwise_kernelILi4ENS0_12LaterFunctorESt5arrayIPcLm3EEEEviT0_"  \
+    "T1_"
+#define ENTRY(name, functor)                                                                       \
+    ".visible .entry " name "(.param .u32 count, .param " functor                                  \
+    " functor, .param .align 8 .b8 operands[24]) { ret; }\n"
+
+static const char ptx[] = ".version 7.0\n" ENTRY(SUM, ".f32")
+    ENTRY(UNLISTED, ".u64") ".visible .entry attention() { ret; }\n";
+
+enum {
+    CHAINS = 3,
+    FIRST_TEMPORARY = 8, /* among the results */
+};
+
+static CUmodule module;
+
+static struct rig begin(void) {
+    struct rig rig = rig_on(new_stream(cudaStreamNonBlocking));
+    CHECK(DRIVER(cuModuleLoadData)(&module, ptx));
+    return rig;
+}
+
+static void launch(const struct rig *rig, const char *name, void *functor, float *to,
+                   const float *from) {
+    uint32_t count = RESULT_FLOATS;
+    const float *operands[] = {to, from, from};
+    CUfunction function = NULL;
+    CHECK(DRIVER(cuModuleGetFunction)(&function, module, name));
+    CHECK(DRIVER(cuLaunchKernel)(function, 1, 1, 1, 128, 1, 1, 0, rig->stream,
+                                 (void *[]){&count, functor, operands}, NULL));
+}
+
+static void add(const struct rig *rig, float *to, const float *from) {
+    launch(rig, SUM, &(float){1}, to, from);
+}
+
+static void attend(const struct rig *rig) {
+    launch(rig, "attention", NULL, NULL, NULL);
+}
+
+/* Two GEMMs side by side, and then chains that a kernel parts from each other, as in Qwen3. */
+static void layer(const struct rig *rig) {
+    attend(rig);
+    attend(rig);
+    project(rig, CHAINS, CHAINS, 1);
+    project(rig, CHAINS + 1, CHAINS + 1, 1);
+    attend(rig);
+    for (size_t chain = 0; chain < CHAINS; chain++) {
+        project(rig, chain, chain, 1);
+        add(rig, result(rig, FIRST_TEMPORARY + chain), result(rig, chain));
+        add(rig, result(rig, chain), result(rig, FIRST_TEMPORARY + chain));
+    }
+    attend(rig);
+}
+
+/* The seed counts its launches. */
+void pytorchs_kernels(void) {
+    struct rig rig = begin();
+    cudaGraphExec_t exec = instantiate(capture(&rig, layer));
+    for (uint64_t step = 0; step < program_seed; step++) {
+        CHECK(cudaGraphLaunch(exec, rig.stream));
+        CHECK(cudaStreamSynchronize(rig.stream));
+    }
+    print_results("layer", &rig);
+}
+
+static float *operand;
+static const void *in_functor;
+
+static void two_kernels(const struct rig *rig) {
+    attend(rig);
+    add(rig, result(rig, 0), result(rig, 1));
+    launch(rig, UNLISTED, (void *)&in_functor, result(rig, 4), operand);
+}
+
+/* A launch for each line of tests/footprints/test_kernels_in_twins.py's table. */
+void doubtful_kernels(void) {
+    struct rig rig = begin();
+    float *own = new_floats(1024, 1), *exported = new_floats(1024, 2), *managed = NULL;
+    float *pinned = NULL;
+    cudaIpcMemHandle_t handle;
+    CHECK(cudaMallocManaged((void **)&managed, 4096, cudaMemAttachGlobal));
+    CHECK(cudaMallocHost((void **)&pinned, 4096));
+    CHECK(cudaIpcGetMemHandle(&handle, exported));
+    float *const cases[][2] = {
+        {own, NULL},     {own, (float *)&handle}, {own, own + 512},
+        {own, pinned},   {own, managed},          {pinned, NULL},
+        {managed, NULL}, {exported, NULL},        {own + 1024 - RESULT_FLOATS, NULL},
+        {own, NULL},
+    };
+    cudaGraphExec_t exec = NULL;
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        operand = cases[i][0];
+        in_functor = cases[i][1];
+        exec = instantiate(capture(&rig, two_kernels));
+        CHECK(cudaGraphLaunch(exec, rig.stream));
+    }
+    CHECK(cudaIpcGetMemHandle(&handle, own));
+    CHECK(cudaGraphLaunch(exec, rig.stream));
+    print_results("doubtful", &rig);
+}
+
+/* It prints nothing of them, and has no GEMM. No kernel runs, so a result is what lay there. */
+void kernels_on_seeded_data(void) {
+    struct rig rig = begin();
+    operand = result(&rig, 8);
+    fill_floats(result(&rig, 0), RESULT_FLOATS, program_seed);
+    CHECK(cudaGraphLaunch(instantiate(capture(&rig, two_kernels)), rig.stream));
+    CHECK(cudaStreamSynchronize(rig.stream));
+}
