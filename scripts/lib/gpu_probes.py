@@ -53,10 +53,9 @@ class Probe:
     settings: tuple[str, ...] = ()
     in_quick_rehearsal: bool = True
 
-    def targets(self, *, simulated: bool) -> list[str]:
-        native = ["native_probes", *(["probes_ptx"] if simulated else [])]
+    def targets(self) -> list[str]:
         counting = ["sidestream_counting"] if self.counted and CAN_COUNT else []
-        return (["graph_reader"] if self.in_pytorch else native) + counting
+        return ["graph_reader" if self.in_pytorch else "native_probes", *counting]
 
 
 def hooks_probe(name: str, probe: str, *settings: str, quick: bool = False) -> Probe:
@@ -183,7 +182,7 @@ def run_probe(bench: Bench, probe: Probe, unbuilt: dict[str, str]) -> ProbeResul
             raise StepSkipped("the counting shim is for x86-64")
         if bench.quick and not probe.in_quick_rehearsal:
             raise StepSkipped("a quick rehearsal leaves it out")
-        for target in unbuilt.keys() & probe.targets(simulated=runner.simulated):
+        for target in unbuilt.keys() & probe.targets():
             status: Status = "cut short" if runner.seconds_left() <= 0 else "failed"
             return ProbeResult(probe.name, status, unbuilt[target])
         return run_program(runner, probe, program_of(probe, bench))
@@ -193,14 +192,14 @@ def run_probe(bench: Bench, probe: Probe, unbuilt: dict[str, str]) -> ProbeResul
         return ProbeResult(probe.name, "failed", repr(error))
 
 
-def targets_of(probes: Sequence[Probe], *, simulated: bool) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(t for probe in probes for t in probe.targets(simulated=simulated)))
+def targets_of(probes: Sequence[Probe]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(t for probe in probes for t in probe.targets()))
 
 
 def run_probes(probes: Sequence[Probe], at_once: int, bench: Bench) -> Iterator[ProbeResult]:
     """Yields each as it ends."""
     unbuilt = {}
-    for target in targets_of(probes, simulated=bench.runner.simulated):
+    for target in targets_of(probes):
         try:
             build(bench.runner, target)
         except StepFailed as cause:

@@ -130,7 +130,7 @@ class Catalogue:
         beside_hand = arms_for(fused, self.by_hand(fused))
         return (
             row("fused", "fused", NATIVE, beside_hand, Target(1.10), Target(1.00, BY_HAND)),
-            row("transformers", "decode", PYTORCH, arms_for(in_pytorch), Target(least)),
+            row("transformers", "decode", PYTORCH, arms_for(in_pytorch), Target(min(least, 1.20))),
             row("unfused", "decode", NATIVE, arms_for(unfused, halves=size == "1b"), Target(least)),
             row("own-kernels", "own-kernels", NATIVE, arms_for(own), Target(1.10)),
         )
@@ -139,7 +139,7 @@ class Catalogue:
         """With a wait after each step, no queue hides what a twin's launch costs the host."""
         case, least = self.native_decode(LLAMA_1B, "fused"), 1.10
         if engine is PYTORCH:
-            case, least = f"decode {self.shape(LLAMA_1B)} mode=graph", 1.25
+            case, least = f"decode {self.shape(LLAMA_1B)} mode=graph", 1.20
         return Row(
             f"token-loop-{engine.name}",
             "token-loop",

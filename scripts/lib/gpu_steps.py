@@ -168,15 +168,14 @@ def row_step(row: Row) -> Step:
     return Step(row.name, groups, action, needs_seconds=row.seconds, row=row, targets=targets)
 
 
-def probe_steps(*, simulated: bool) -> Iterator[Step]:
+def probe_steps() -> Iterator[Step]:
     for name, probes, at_once, seconds in (
         ("probe-card", gpu_probes.ALONE, 1, 18),
         ("probe-programs", gpu_probes.TOGETHER, RUNS_AT_ONCE, 37),
         ("probe-unmapped", gpu_probes.UNMAPPED, 1, 4),
     ):
         action = partial(gpu_probes.run_probes, probes, at_once)
-        targets = gpu_probes.targets_of(probes, simulated=simulated)
-        yield Step(name, ("probes",), action, seconds, targets=targets)
+        yield Step(name, ("probes",), action, seconds, targets=gpu_probes.targets_of(probes))
 
 
 def all_steps(*, simulated: bool) -> list[Step]:
@@ -184,7 +183,7 @@ def all_steps(*, simulated: bool) -> list[Step]:
     tests = ("differential",)
     first, second, last = Catalogue(small=simulated).rows()
     return [
-        *probe_steps(simulated=simulated),
+        *probe_steps(),
         Step("example", tests, compare_example, 45),
         Step("diff", tests, diff_example, 40),
         *map(row_step, first),

@@ -11,7 +11,6 @@ from torch.utils._pytree import tree_leaves
 
 # These take only the shape or the type of their first argument, or overwrite it.
 IGNORE_THE_FIRST = [
-    "_like",
     "copy_",
     "fill_",
     "zero_",

@@ -15,10 +15,12 @@ import torch
 from footprints.account import Account
 from footprints.judge import judge
 
-# They need cuSOLVER, cuSPARSE, or parts of cuBLAS that the simulator lacks.
 LEFT_OUT = re.compile(
+    # They need cuSOLVER, cuSPARSE, or parts of cuBLAS that the simulator lacks.
     r"linalg\.(?!cross|diagonal|multi_dot|vander|vecdot|vector_norm)|cholesky|geqrf|lu|ormqr|qr|svd"
     r"|pca_lowrank|pinverse|triangular_solve|logdet|sparse\."
+    # On the host they divide by, loop over or follow a value that no kernel has computed.
+    r"|bincount|isin|matrix_exp|mode"
 )
 DTYPES = [torch.float32, torch.bfloat16, torch.int64, torch.bool]
 
