@@ -70,8 +70,9 @@ static enum outcome shun_unless_good(struct search *search, struct candidate *ca
 static void announce(const struct search *search, const char *verb,
                      const struct candidate *candidate) {
     struct bench *bench = search->bench;
-    snprintf(bench->activity, sizeof bench->activity, "%.3fx%s; %s %s = %s", exp(search->gain),
-             subject_time_mark(bench->subject), verb, knobs[candidate->knob].key, candidate->value);
+    snprintf(bench->activity, sizeof bench->activity, "%.3fx%s; %s [%s] %s = %s", exp(search->gain),
+             subject_time_mark(bench->subject), verb, knobs[candidate->knob].section,
+             knobs[candidate->knob].key, candidate->value);
 }
 
 static enum outcome measure_best(struct search *search) {

@@ -14,7 +14,7 @@ BY_HAND, POOL, GROUPED = "by hand", "16-stream pool", "grouped GEMM"
 EAGER_AUTO = Variant("eager auto", BENCHMARKS / "eager-auto.ini")
 
 # In several requests, each of which ends in a wait, since a trial's verdict needs finished work.
-PAST_THE_GUARD = (110, 20)
+PAST_THE_GUARD = (190, 20)
 PAST_EAGER_LEARNING = (110, 110, 30)
 
 NO_HARM = 0.99

@@ -64,8 +64,12 @@ def narrow_to_reach(name, values):
         values["self"] = within(values["self"], values["index"], values["dim"])
     elif name.startswith("scatter") and "index" in values:
         values["src"] = within(values.get("src"), values["index"])
-        if name.endswith("_"):
+        if name.endswith("_") and values.get("reduce") != "mean":
             values["self"] = within(values["self"], values["index"], values["dim"])
+    elif name in ("argmax", "argmin") and values.get("dim") is not None:
+        # Along a dim of one element, the answer is zero.
+        is_trivial = (values["self"].shape or [1])[values["dim"]] == 1
+        values["self"] = None if is_trivial else values["self"]
 
 
 def allocations_so_far():

@@ -95,7 +95,8 @@ def check_lambdas(python):
     with (home / "lib/libtorch_cuda.so").open("rb") as file:
         library = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
     found = re.findall(rb"_ZN2at6native29vectorized_elementwise_kernelILi4E\w+\0", library)
-    names = sorted({name[:-1].decode() for name in found})
+    # These two are variables inside a kernel's stub.
+    names = sorted({n[:-1].decode() for n in found if not n.endswith((b"__tmp\0", b"__handle\0"))})
     texts = subprocess.check_output(
         ["c++filt", "--no-recurse-limit"], input="\n".join(names), text=True
     )

@@ -43,8 +43,8 @@ def form_of(name, sizes):
     return form if known else None
 
 
-def decode(record, is_address=lambda word: False):
-    """A Touch for each span, or None if the kernel stays a barrier."""
+def find(record, is_address=lambda word: False):
+    """None if the kernel stays a barrier."""
     parameters = record.get("parameters", [])
     form = form_of(record["name"], tuple(size for _, size in parameters))
     if form is None:
@@ -55,9 +55,13 @@ def decode(record, is_address=lambda word: False):
         c.addressof(pointers), (*record["grid"],), (*record["block"],), IS_ADDRESS(is_address)
     )
     found = Found()
-    if not LIBRARY.decode(form, c.byref(launch), c.byref(found)):
-        return None
-    return [
+    return found if LIBRARY.decode(form, c.byref(launch), c.byref(found)) else None
+
+
+def decode(record, is_address=lambda word: False):
+    """A Touch for each span, or None."""
+    found = find(record, is_address)
+    return found and [
         Touch(
             strided(span.begin, span.width, [(stride, count) for stride, count in span.level]),
             writes=bool(found.written >> i & 1),

@@ -9,6 +9,7 @@ EXCUSED = {
     "a read is missed": {
         *("addbmm", "baddbmm_"),  # with a beta of zero
         *("as_strided_copy", "diagonal_copy", "narrow_copy", "unfold_copy", "trace"),  # take a part
+        "constant_pad_nd",  # does too, if it pads by less than nothing
         *("signbit", "isposinf", "isneginf"),  # of types that cannot be so
         *("rrelu_with_noise", "rrelu_with_noise_"),  # have no noise in inference
     },

@@ -21,6 +21,8 @@ LEFT_OUT = re.compile(
     r"|pca_lowrank|pinverse|triangular_solve|logdet|sparse\."
     # On the host they divide by, loop over or follow a value that no kernel has computed.
     r"|bincount|isin|matrix_exp|mode"
+    # Its samples take minutes to make, and its kernel is a barrier.
+    r"|grid_sampler_3d"
 )
 DTYPES = [torch.float32, torch.bfloat16, torch.int64, torch.bool]
 

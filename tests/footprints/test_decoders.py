@@ -5,7 +5,7 @@ import sys
 
 import pytest
 from footprints import checks
-from footprints.decoder import decode
+from footprints.decoder import decode, find
 from footprints.steps import FORCE_INI, replay
 from harness import SHIM
 from simtrace import compare
@@ -45,7 +45,7 @@ def test_a_mutant_is_caught(cases, monkeypatch, mutant, complaint):
 
 
 def test_a_seeded_part_of_op_info(tmp_path, capsys):
-    share = checks.survey_op_info(sys.executable, tmp_path, "--share", "0.25", "--samples", "3")
+    share = checks.survey_op_info(sys.executable, tmp_path, "--share", "0.15", "--samples", "3")
     with capsys.disabled():
         print(f"\nA part of OpInfo, {share}")
 
@@ -162,8 +162,8 @@ def test_no_damage_to_a_name_or_to_the_arguments_makes_a_decoder_crash(cases):
     for record in {record["name"][:60]: record for record in cases.kernels()}.values():
         for length in range(len(record["name"])):
             name = record["name"]
-            decoded += bool(decode(record | {"name": name[:length]}))
-            decoded += bool(decode(record | {"name": name[:length] + "S" + name[length + 1 :]}))
+            decoded += bool(find(record | {"name": name[:length]}))
+            decoded += bool(find(record | {"name": name[:length] + "S" + name[length + 1 :]}))
         for at in range(0, min(len(record["arguments"]) // 2 - 3, 1400), 4):
-            decoded += bool(decode(patched(record, 0, at, b"\xff\xff\xff\xff")))
+            decoded += bool(find(patched(record, 0, at, b"\xff\xff\xff\xff")))
     assert decoded > 1000

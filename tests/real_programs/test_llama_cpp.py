@@ -2,16 +2,17 @@
 
 import json
 import subprocess
-from collections import Counter
 from dataclasses import dataclass
 
 import pytest
+from harness import FORCE, SHIM
 from real_programs.runs import WORKLOADS, concurrent_gemms, run_three_ways
 
 LAYERS = 2
 # The cache that a step reads grows by 256 tokens at a time, and then the graph must be updated.
 PROMPT_TOKENS = 254
 NEW_TOKENS = 4
+KERNELS_MOVE = {"SIDESTREAM_GRAPH_KERNELS": "on"}
 
 # Only the last token takes the last layer's feed-forward block.
 WEIGHT_GEMMS = 7 * LAYERS - 3
@@ -74,16 +75,15 @@ def test_the_prompts_gemms_move_only_when_forced(runs, form):
     assert runs.expose("join") == (form.gemms > 0)
 
 
-def test_graphs_whose_kernels_cannot_be_read_are_left_alone(runs, form):
-    def graph_calls(traced):
-        names = [name for name in traced.calls if name.startswith("cuGraph") and "Get" not in name]
-        return Counter({name: traced.calls[name] for name in names})
-
-    plain = graph_calls(runs.plain)
-    assert plain["cuGraphLaunch"] == form.graph_launches
-    assert plain["cuGraphExecUpdate_v2"] >= min(2, form.graph_launches)
+def test_its_graphs_are_launched_and_updated_as_plain_and_no_kernel_moves(runs, form):
+    assert runs.plain.calls["cuGraphLaunch"] == form.graph_launches
+    assert runs.plain.calls["cuGraphExecUpdate_v2"] >= min(2, form.graph_launches)
     assert {op.kind for op in runs.plain.trace.ops if op.launch} <= {"kernel", "copy"}
-    assert graph_calls(runs.default) == graph_calls(runs.forced) == plain
+    decoding = runs.again("decoding", KERNELS_MOVE, preload=[SHIM], policy=FORCE)
+    assert decoding.run.stats["kernels_rerouted"] == 0
+    for shimmed in (runs.default, runs.forced, decoding):
+        for call in ("cuGraphLaunch", "cuGraphExecUpdate_v2"):
+            assert shimmed.calls[call] == runs.plain.calls[call]
 
 
 def test_decoding_prefetches_each_weight_and_nothing_else(installed, tmp_path):

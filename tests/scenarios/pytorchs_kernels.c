@@ -16,7 +16,8 @@ static const char ptx[] = ".version 7.0\n" ENTRY(SUM, ".f32")
 
 enum {
     CHAINS = 3,
-    FIRST_TEMPORARY = 8, /* among the results */
+    FIRST_TEMPORARY = 8,   /* among the results */
+    UNLISTED_FLOATS = 128, /* too many for a flag, even at a byte each */
 };
 
 static CUmodule module;
@@ -27,9 +28,8 @@ static struct rig begin(void) {
     return rig;
 }
 
-static void launch(const struct rig *rig, const char *name, void *functor, float *to,
-                   const float *from) {
-    uint32_t count = RESULT_FLOATS;
+static void launch(const struct rig *rig, const char *name, uint32_t count, void *functor,
+                   float *to, const float *from) {
     const float *operands[] = {to, from, from};
     CUfunction function = NULL;
     CHECK(DRIVER(cuModuleGetFunction)(&function, module, name));
@@ -38,11 +38,11 @@ static void launch(const struct rig *rig, const char *name, void *functor, float
 }
 
 static void add(const struct rig *rig, float *to, const float *from) {
-    launch(rig, SUM, &(float){1}, to, from);
+    launch(rig, SUM, RESULT_FLOATS, &(float){1}, to, from);
 }
 
 static void attend(const struct rig *rig) {
-    launch(rig, "attention", NULL, NULL, NULL);
+    launch(rig, "attention", 0, NULL, NULL, NULL);
 }
 
 /* Two GEMMs side by side, and then chains that a kernel parts from each other, as in Qwen3. */
@@ -77,7 +77,7 @@ static const void *in_functor;
 static void two_kernels(const struct rig *rig) {
     attend(rig);
     add(rig, result(rig, 0), result(rig, 1));
-    launch(rig, UNLISTED, (void *)&in_functor, result(rig, 4), operand);
+    launch(rig, UNLISTED, UNLISTED_FLOATS, (void *)&in_functor, result(rig, 4), operand);
 }
 
 /* A launch for each line of tests/footprints/test_kernels_in_twins.py's table. */
@@ -92,7 +92,7 @@ void doubtful_kernels(void) {
     float *const cases[][2] = {
         {own, NULL},     {own, (float *)&handle}, {own, own + 512},
         {own, pinned},   {own, managed},          {pinned, NULL},
-        {managed, NULL}, {exported, NULL},        {own + 1024 - RESULT_FLOATS, NULL},
+        {managed, NULL}, {exported, NULL},        {own + 1024 - UNLISTED_FLOATS, NULL},
         {own, NULL},
     };
     cudaGraphExec_t exec = NULL;
