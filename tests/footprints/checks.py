@@ -94,9 +94,8 @@ def check_lambdas(python):
     home = Path(subprocess.check_output([python, "-c", ask], text=True)).parent
     with (home / "lib/libtorch_cuda.so").open("rb") as file:
         library = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
-    found = re.findall(rb"_ZN2at6native29vectorized_elementwise_kernelILi4E\w+\0", library)
-    # These two are variables inside a kernel's stub.
-    names = sorted({n[:-1].decode() for n in found if not n.endswith((b"__tmp\0", b"__handle\0"))})
+    found = re.findall(rb"(_ZN2at6nativeL?29vectorized_elementwise_kernelILi4E\w+T1_)\0", library)
+    names = sorted({name.decode() for name in found})
     texts = subprocess.check_output(
         ["c++filt", "--no-recurse-limit"], input="\n".join(names), text=True
     )
@@ -113,7 +112,7 @@ def check_lambdas(python):
 
     exact = set()
     for name, functor in functors.items():
-        if "__nv_" in functor or not functor.endswith("}"):
+        if "__nv_" in functor or not functor.endswith("}") or not element_sizes(name):
             continue
         inputs = tuple(split(inside(functor, functor.rindex("{lambda(") + len("{lambda"))))
         result, *sizes = element_sizes(name)
