@@ -1,9 +1,8 @@
-/* A driver that does no work and keeps a bit for each node. One capture may be open at a time. A
+/* A driver that does no work and keeps two bits for each node. One capture may be open at a time. A
  * graph is straight lines of kernels, and its handle holds their numbers. */
 #include "tests/host_cost/null_driver.h"
 
 #include <stdatomic.h>
-#include <stdbool.h>
 
 #define CONTEXT ((CUcontext)0x1000)
 
@@ -20,7 +19,7 @@ static _Thread_local uint64_t event_calls __attribute__((tls_model("initial-exec
 static bool capturing;
 static uintptr_t first_node, next_node = 1;
 static CUgraphNode capture_end; /* NULL if the next node begins a line */
-static uint64_t roots[ROOT_WORDS];
+static uint64_t roots[ROOT_WORDS], launched[ROOT_WORDS];
 
 static void *new_name(void) {
     return (void *)atomic_fetch_add(&last_name, 16);
@@ -42,6 +41,11 @@ static CUgraphNode nth_node(CUgraph graph, size_t index) {
 static bool is_root(CUgraphNode node) {
     uintptr_t number = (uintptr_t)node / NODE_SPACING;
     return roots[number / 64 % ROOT_WORDS] >> number % 64 & 1;
+}
+
+bool null_is_a_gemms(CUgraphNode node) {
+    uintptr_t number = (uintptr_t)node / NODE_SPACING;
+    return !(launched[number / 64 % ROOT_WORDS] >> number % 64 & 1);
 }
 
 void null_launch(void) {
@@ -126,6 +130,9 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned int flags) {
 CUresult cuLaunchKernel(CUfunction function, unsigned int x, unsigned int y, unsigned int z,
                         unsigned int block_x, unsigned int block_y, unsigned int block_z,
                         unsigned int shared, CUstream stream, void **arguments, void **extra) {
+    if (capturing) {
+        launched[next_node / 64 % ROOT_WORDS] |= UINT64_C(1) << next_node % 64;
+    }
     null_launch();
     return CUDA_SUCCESS;
 }

@@ -3,6 +3,7 @@
 #define SIDESTREAM_TESTS_HOST_COST_NULL_DRIVER_H
 
 #include <cuda.h>
+#include <stdbool.h>
 
 #define FIRST_ADDRESS ((CUdeviceptr)1 << 40)
 
@@ -17,6 +18,7 @@ void null_take_kernels_for_pytorchs(CUdeviceptr memory, CUdeviceptr input);
 
 /* Adds a node to the capture, if there is one. */
 void null_launch(void);
+bool null_is_a_gemms(CUgraphNode node);
 
 /* The records and waits that this thread has made. */
 uint64_t null_event_calls(void);

@@ -1,8 +1,6 @@
 /* What the do-nothing driver says of a graph's kernels. */
 #include "tests/host_cost/null_driver.h"
 
-#include <stdbool.h>
-
 enum {
     ITEMS = 2048,
     BUFFER_BYTES = 2 * ITEMS,
@@ -57,7 +55,7 @@ static CUDA_KERNEL_NODE_PARAMS pytorchs_kernel(uintptr_t number) {
 CUresult cuGraphKernelNodeGetParams(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS *launch) {
     static CUdeviceptr buffers[] = {FIRST_ADDRESS, FIRST_ADDRESS + 512};
     static void *arguments[] = {&buffers[0], &buffers[1], &buffers[0], &buffers[1]};
-    *launch = pool != 0
+    *launch = pool != 0 && !null_is_a_gemms(node)
                   ? pytorchs_kernel((uintptr_t)node / NODE_SPACING)
                   : (CUDA_KERNEL_NODE_PARAMS){(CUfunction)&unknown, .kernelParams = arguments};
     return CUDA_SUCCESS;
