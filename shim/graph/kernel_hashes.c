@@ -44,7 +44,7 @@ static void hash_kernel(struct hasher *hasher, CUgraphNode node, uint32_t number
             ? signatures_read(&hasher->signatures, node, &launch)
             : NULL;
     struct kernel_footprint found;
-    struct note note = {.nodes = {1, {node}}};
+    struct note note = {.nodes = {1, .from_last = {node}}};
     if (signature == NULL ||
         !kernel_op_read(hasher->notes->owned.context, signature, &launch, &found, &note.op)) {
         return;

@@ -194,10 +194,12 @@ static bool rewire_edge(struct brancher *brancher, uint32_t index) {
 }
 
 bool plan_branches(struct planner *planner) {
-    struct brancher *brancher = calloc(1, sizeof *brancher);
+    struct brancher *brancher = malloc(sizeof *brancher);
     if (brancher == NULL) {
         return false;
     }
+    /* To clear the steps would take longer than to plan a small graph. */
+    memset(brancher, 0, offsetof(struct brancher, segment.steps));
     brancher->planner = planner;
     brancher->segment.planner = planner;
     brancher->rewirings = calloc((size_t)planner->topology->count + 1, sizeof(struct rewiring));

@@ -43,7 +43,7 @@ bool plan_conflicts(struct plan_input *input) {
     for (const struct op *op = input->ops; op < input->ops + input->topology->count; op++) {
         scratches = op_has_scratch(op) ? extents_hull(scratches, op->scratch) : scratches;
     }
-    struct stretch *stretch = malloc(sizeof *stretch);
+    struct stretch *stretch = calloc(1, sizeof *stretch);
     bool found = stretch != NULL;
     for (uint32_t first = 0; found && first < input->topology->count; first++) {
         if (!input->sites[first].starts_region || input->sites[first].next == NO_INDEX) {

@@ -68,7 +68,7 @@ def narrow_to_reach(name, values):
             values["self"] = within(values["self"], values["index"], values["dim"])
     elif name in ("argmax", "argmin") and values.get("dim") is not None:
         # Along a dim of one element, the answer is zero.
-        is_trivial = (values["self"].shape or [1])[values["dim"]] == 1
+        is_trivial = values["self"].dim() > 0 and values["self"].shape[values["dim"]] == 1
         values["self"] = None if is_trivial else values["self"]
 
 

@@ -1,4 +1,4 @@
-"""Calls that take the paths which OpInfo's small samples do not. Every kernel of each is decoded."""
+"""Calls that take the paths which OpInfo's small samples do not. All their kernels are decoded."""
 
 import torch
 from torch.nn import functional as F

@@ -13,6 +13,7 @@ EXCUSED = {
         *("signbit", "isposinf", "isneginf"),  # of types that cannot be so
         *("rrelu_with_noise", "rrelu_with_noise_"),  # have no noise in inference
     },
+    "a temporary is missed": {"mse_loss", "smooth_l1_loss"},  # allocate a result, and shrink it
     "a write is missed": {"_native_batch_norm_legit", "rrelu_with_noise", "rrelu_with_noise_"},
     "an exact read is not the operator's": {"as_strided_copy", "as_strided_scatter"},
 }

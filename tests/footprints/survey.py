@@ -20,7 +20,9 @@ LEFT_OUT = re.compile(
     r"linalg\.(?!cross|diagonal|multi_dot|vander|vecdot|vector_norm)|cholesky|geqrf|lu|ormqr|qr|svd"
     r"|pca_lowrank|pinverse|triangular_solve|logdet|sparse\."
     # On the host they divide by, loop over or follow a value that no kernel has computed.
-    r"|bincount|isin|matrix_exp|mode|mvlgamma"
+    r"|bincount|isin|matrix_exp|mode"
+    # PyTorch 2.8 divides by zero on some of their samples.
+    r"|mvlgamma|nonzero_static"
     # Its samples take minutes to make, and its kernel is a barrier.
     r"|grid_sampler_3d"
 )

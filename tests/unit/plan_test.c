@@ -32,7 +32,7 @@ static void add_random_op(uint64_t *seed, uint32_t buffers, uint32_t barrier_odd
     if (buffers % 2 == 0 && random_below(seed, 2) == 0) {
         op->kind = OP_KERNEL;
         op->has_small_result = random_below(seed, 8) == 0;
-        op->loose = (uint16_t)(random_below(seed, 8) & random_below(seed, 8));
+        op->loose = (uint16_t)(random_below(seed, 2) * random_below(seed, 8));
         return;
     }
     op->accumulates = random_below(seed, 2) == 0;

@@ -6,7 +6,7 @@ enum {
     MOST_DIGITS = 18,
 };
 
-static const struct term other = {TERM_OTHER};
+static const struct term other = {.kind = TERM_OTHER};
 static const struct term standard = {TERM_NAME, 3, .text = "std"};
 
 static const struct term *read_type(struct mangled *from);

@@ -132,9 +132,8 @@ class Bench:
 
     def compare_traces(self) -> Failure | None:
         try:
-            lost = compare(
-                *(Trace.load(each.files["trace"]) for each in (self.plain, self.shimmed))
-            )
+            plain, shimmed = (Trace.load(run.files["trace"]) for run in (self.plain, self.shimmed))
+            lost = compare(plain, shimmed)
         except Mismatch as cause:
             return Failure("other work", str(cause))
         return Failure("lost ordering", str(lost[0])) if lost else None

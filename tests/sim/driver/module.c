@@ -124,9 +124,10 @@ static CUresult find_function(CUfunction *function, CUmodule module, const char 
                     : strcmp(name, "sidestream_prefetch_l2") == 0 ? FUNCTION_PREFETCH
                                                                   : FUNCTION_FOREIGN;
     created->name = copy_string(name);
-    created->parameters = created->kind == FUNCTION_NATIVE     ? &native_parameters
-                          : created->kind == FUNCTION_PREFETCH ? &prefetch_parameters
-                                                               : module_code_parameters(&module->code, name);
+    created->parameters = created->kind == FUNCTION_NATIVE ? &native_parameters
+                          : created->kind == FUNCTION_PREFETCH
+                              ? &prefetch_parameters
+                              : module_code_parameters(&module->code, name);
     created->context = module->context;
     created->attributes[CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = 1024;
     created->attributes[CU_FUNC_ATTRIBUTE_NUM_REGS] = 32;
