@@ -70,7 +70,8 @@ static bool plan_all_prefetches(struct planner *planner) {
 
 static bool plan_with(const struct plan_input *input, const struct variant *variant,
                       bool moves_kernels, struct plan *plan) {
-    *plan = (struct plan){.ops = calloc((size_t)input->topology->count + 1, sizeof *plan->ops)};
+    *plan = (struct plan){0};
+    plan->ops = calloc((size_t)input->topology->count + 1, sizeof *plan->ops);
     struct planner planner = {
         input,         variant,
         input->ops,    input->topology,
