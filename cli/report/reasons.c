@@ -27,7 +27,7 @@ static const struct reason inline_reasons[] = {
     {"no_gain", "the guard has not shown that rerouting pays in its graph or loop", NULL},
     {"policy", "a rule says action = inline", "Change the rule, if that is not what you meant."},
     {"large", "it fills the GPU alone", NULL},
-    {"no_branch", "no independent work is next to it, or its graph has no twin", NULL},
+    {"no_branch", "no independent GEMM is next to it, or its graph has no twin", NULL},
     {"no_lane", "there was no workspace, handle, stream or spare hardware queue for it",
      MORE_BUDGET " For queues, raise CUDA_DEVICE_MAX_CONNECTIONS."},
     {"entry_point", "a pointer-array or grouped batch, whose addresses are hidden",

@@ -244,6 +244,10 @@ bool outline_read(const struct notes *notes, CUgraphExec plain, struct outline *
         !plan_survey(&outline->input) || !collect_claims(outline)) {
         return false;
     }
+    /* With no kernel to move, the rules may have left nothing to try. */
+    if (outline->kernels.known == 0 && (outline->forced | FEATURE_KERNELS) == ALL_FEATURES) {
+        outline->forced = ALL_FEATURES;
+    }
     return outline->forced != 0 || reading.count >= outline->context->costs.fewest_nodes ||
            outline_refuse(outline, PLAIN_TINY);
 }

@@ -47,7 +47,7 @@ def test_a_mutant_is_caught(cases, monkeypatch, mutant, complaint):
 def test_a_seeded_part_of_op_info(tmp_path, capsys):
     share = checks.survey_op_info(sys.executable, tmp_path, "--share", "0.15", "--samples", "3")
     with capsys.disabled():
-        print(f"\nA part of OpInfo, {share}")
+        print(f"\nA part of OpInfo, {share}", file=sys.stderr)
 
 
 def test_each_lambda_has_the_result_that_its_row_says():

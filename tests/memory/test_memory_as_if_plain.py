@@ -166,7 +166,8 @@ def test_updates_pile_up_no_memory(both, policy):
 @either_policy
 @pytest.mark.parametrize("how", ["tidy", "untidy", "own_context", "own_context untidy"])
 def test_contexts_end_and_leave_nothing(both, how, policy):
-    outcome = both(f"reset_often {how}", policy)
+    # Blocks in a thread's cache count as used, and their number varies from run to run.
+    outcome = both(f"reset_often {how}", policy, GLIBC_TUNABLES="glibc.malloc.tcache_count=0")
     assert outcome.stats["twins"] == 120 and outcome.readings["used"] == 0
     # The simulator keeps about 250 bytes for each kernel that was ever loaded.
     assert outcome.extra["heap_per_reset"] < 512

@@ -1,5 +1,7 @@
 """The decoders of kernels, on the oldest and the newest release of PyTorch that they cover."""
 
+import sys
+
 import pytest
 from footprints import checks
 from footprints.steps import replay
@@ -19,7 +21,7 @@ def test_every_family_is_decoded_and_covers_its_operators(python, tmp_path):
 def test_all_of_op_info(python, tmp_path, capsys):
     share = checks.survey_op_info(python, tmp_path)
     with capsys.disabled():
-        print(f"\nAll of OpInfo, {share}")
+        print(f"\nAll of OpInfo, {share}", file=sys.stderr)
 
 
 def test_each_row_of_the_table_of_lambdas_is_checked_by_some_release(installed):

@@ -31,6 +31,7 @@ def test_killed_workers_are_the_same(words):
     assert (status, report["verdict"]) == (0, "same")
     assert report["compared"]["hashes"] == {
         "equal": HASHES,
+        "equal_kernel_writes": 0,
         "different": 0,
         "unpaired": 0,
         "unhashed": 0,
