@@ -120,6 +120,9 @@ const struct policy_option policy_options[] = {
     {SETTING(GRAPH, WORD, "kernels", graph_kernels, "auto"), .words = switch_words,
      .help = "Whether a graph's kernels with known footprints get branches: where that pays, "
              "whenever that is safe, or never."},
+    {SETTING(GRAPH, WORD, "rename", graph_rename, "auto"), .words = switch_words,
+     .help = "Whether a twin moves short-lived values to private memory: if that wins its trial, "
+             "with no trial, or never."},
 
     {TEST(PATTERNS, "program", programs),
      .help = "The program's name, or its script's or module's."},

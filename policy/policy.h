@@ -15,7 +15,7 @@ enum {
     POLICY_MAX_LANES = 16,
     POLICY_MAX_DEVICE = 31,
     POLICY_MAX_LANE_NAME = 31,
-    POLICY_SETTING_COUNT = 12,
+    POLICY_SETTING_COUNT = 13,
     POLICY_MESSAGE_SIZE = 1024,
 };
 
@@ -121,7 +121,7 @@ struct policy {
     enum policy_switch prefetch_kernels;
     uint64_t managed_bytes;
 
-    enum policy_switch graph_kernels;
+    enum policy_switch graph_kernels, graph_rename;
 
     struct policy_rule *rules;
     size_t rule_count;

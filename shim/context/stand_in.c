@@ -32,8 +32,9 @@ __attribute__((flatten)) bool stand_in_issue(struct stand_in stand_in,
                                              const struct handle_state *original,
                                              struct scratch scratch, const struct gemm_call *call,
                                              CUstream stream, cublasStatus_t *status) {
-    scratch.address =
-        scratch.kind == SCRATCH_WORKSPACE ? stand_in.workspace->address : scratch.address;
+    scratch.address = scratch.kind == SCRATCH_WORKSPACE && stand_in.workspace != NULL
+                          ? stand_in.workspace->address
+                          : scratch.address;
     struct placement placement = {.stream = stream, .workspace = (void *)scratch.address};
     if (original == NULL) {
         return !is_shortage(*status = call->issue(call, &placement));

@@ -1,6 +1,5 @@
-#include "shim/context/stock.h"
 #include "shim/base/process.h"
-#include "shim/context/context.h"
+#include "shim/context/stock_items.h"
 #include "shim/describe/memory.h"
 
 enum {
@@ -19,9 +18,6 @@ struct holding {
     struct fence *fence;
     struct holding *prev, *next;
 };
-
-#define FOR_EACH_ITEM(item, context)                                                               \
-    for (struct item * (item) = (context)->stock.items; (item) != NULL; (item) = (item)->next)
 
 struct fence *fence_new(void) {
     RELAX_CAPTURE_MODE();
@@ -149,8 +145,7 @@ bool stock_put_back_after(struct context *context, struct holding **holding, CUs
     return marked;
 }
 
-/* Passes the item on, or NULL if there is none or memory is short. */
-static struct item *hold(struct holding **holding, struct item *item, bool claims, uint64_t claim) {
+struct item *stock_hold(struct holding **holding, struct item *item, bool claims, uint64_t claim) {
     if (item == NULL || (*holding == NULL && (*holding = calloc(1, sizeof **holding)) == NULL)) {
         return NULL;
     }
@@ -212,6 +207,23 @@ static struct item *allocate(struct context *context, uint64_t size) {
     return item;
 }
 
+struct item *stock_find_block(struct context *context, uint64_t size) {
+    collect(context, false);
+    FOR_EACH_ITEM (item, context) {
+        if (item->library == NULL && item->holders == 0 && !item->is_reserved &&
+            item->bytes == roundup(size, GRANULE)) {
+            return item;
+        }
+    }
+    return context->stock.is_short ? NULL : allocate(context, size);
+}
+
+uint64_t stock_room(struct context *context) {
+    uint64_t spent = context->stock.spent;
+    uint64_t room = context->stock.is_short ? 0 : items_budget() - MIN(spent, items_budget());
+    return MIN(room, device_room()) / GRANULE * GRANULE;
+}
+
 bool stock_adopt(struct context *context, struct extent block) {
     struct item *item = malloc(sizeof *item);
     if (item != NULL) {
@@ -260,17 +272,17 @@ bool stock_provide(struct context *context, struct holding **holding, const stru
     HOLD(&context->stock.lock);
     *stand_in = (struct stand_in){0};
     if (need->scratch.kind == SCRATCH_DEFAULT_POOL) {
-        stand_in->handle = hold(holding, find_scratch(context, need), true, need->claim);
+        stand_in->handle = stock_hold(holding, find_scratch(context, need), true, need->claim);
     } else if (need->library != NULL) {
         stand_in->handle =
-            hold(holding, find_shared_handle(context, *holding, need->library), false, 0);
+            stock_hold(holding, find_shared_handle(context, *holding, need->library), false, 0);
     }
     if (need->library != NULL && stand_in->handle == NULL) {
         return false;
     }
     return need->scratch.kind != SCRATCH_WORKSPACE ||
-           (stand_in->workspace = hold(holding, find_scratch(context, need), true, need->claim)) !=
-               NULL;
+           (stand_in->workspace =
+                stock_hold(holding, find_scratch(context, need), true, need->claim)) != NULL;
 }
 
 bool stock_share(struct context *context, struct holding **holding, const struct holding *other) {
@@ -278,7 +290,7 @@ bool stock_share(struct context *context, struct holding **holding, const struct
     bool is_held = true;
     for (uint32_t i = 0; is_held && other != NULL && i < other->held.count; i++) {
         struct held held = other->held.items[i];
-        is_held = hold(holding, held.item, held.is_claimed, held.item->claim) != NULL;
+        is_held = stock_hold(holding, held.item, held.is_claimed, held.item->claim) != NULL;
     }
     return is_held;
 }
@@ -302,7 +314,8 @@ static struct item *take_for_loan(struct context *context, struct holding **hold
     }
     /* One is enough for all the eager GEMMs that bring workspaces. */
     bool is_needed = count == 1 && process_moves_eager_gemms() && process.policy.lanes > 1;
-    if (best == NULL || (is_needed && !best->is_reserved) || hold(holding, best, true, 0) == NULL) {
+    if (best == NULL || (is_needed && !best->is_reserved) ||
+        stock_hold(holding, best, true, 0) == NULL) {
         return NULL;
     }
     best->is_lent = true;
@@ -458,6 +471,7 @@ bool stock_free_spare_workspaces(struct context *context, CUstream stream) {
             break;
         }
         (void)(stream == NULL || INSIST(driver.cuStreamSynchronize(stream)));
+        ARRAY_FREE(&item->windows);
         free(item);
     }
     return any;
@@ -472,6 +486,7 @@ void stock_forget(struct context *context) {
     }
     for (struct item *next; stock->items != NULL; stock->items = next) {
         next = stock->items->next;
+        ARRAY_FREE(&stock->items->windows);
         free(stock->items);
     }
     stock->spent = 0;

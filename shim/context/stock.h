@@ -1,14 +1,27 @@
-/* A context's one stock of cuBLAS handles and workspaces, which twins, lanes and hints draw on, and
- * the budget that it keeps to. Nothing here waits for the device, unless it says so. The stock's
- * lock guards it, and a handle's own lock guards that handle's state. */
+/* A context's one stock of cuBLAS handles, workspaces and windows, which twins, lanes and hints
+ * draw on, and the budget that it keeps to. Nothing here waits for the device, unless it says so.
+ * The stock's lock guards it, and a handle's own lock guards that handle's state. */
 #pragma once
 
+#include "shim/base/extents.h"
 #include "shim/base/locks.h"
 #include "shim/describe/gemm.h"
 
 struct context;
 
-/* A handle, whose scratch is its default pool, or a workspace. */
+/* Private memory that stands in for part of a bank. */
+struct window {
+    struct extent stands_for;
+    CUdeviceptr address;
+};
+
+/* An address stays the same modulo this, since a kernel may sum in another order at another
+ * alignment. */
+enum {
+    WINDOW_ALIGNMENT = 512
+};
+
+/* A handle, whose scratch is its default pool, or a workspace, which may be a block of windows. */
 struct item {
     const struct library *library; /* NULL for a workspace */
     cublasHandle_t handle;
@@ -24,6 +37,7 @@ struct item {
     uint64_t serial;     /* of a lent handle */
     struct lock lock;
     int32_t settings[SETTING_COUNT];
+    ARRAY(struct window) windows;
     struct item *next;
 };
 
@@ -64,6 +78,11 @@ struct stand_in {
 /* The context must be current. False if the stock cannot meet the need. */
 bool stock_provide(struct context *context, struct holding **holding, const struct need *need,
                    struct stand_in *stand_in);
+/* The same for windows, whose ends must be aligned. It gives an address for each. */
+bool stock_provide_windows(struct context *context, struct holding **holding,
+                           const extent_set *wanted, CUdeviceptr *addresses);
+/* The largest new workspace that could be had. */
+uint64_t stock_room(struct context *context);
 /* Holds all that another holding does. False if memory is short. */
 bool stock_share(struct context *context, struct holding **holding, const struct holding *other);
 /* Whether that need is met for someone already. */
@@ -117,8 +136,8 @@ bool mirror_handle(cublasHandle_t handle, int32_t settings[SETTING_COUNT],
                    const struct handle_state *original, CUstream stream,
                    const struct scratch *scratch);
 
-/* `original` is NULL for Lt, and `scratch` is the program's. False if the call has not been made,
- * or has failed for the stand-in's sake. */
+/* `original` is NULL for Lt, and `scratch` is the program's, which stays unless the stand-in has
+ * one. False if the call has not been made, or has failed for the stand-in's sake. */
 bool stand_in_issue(struct stand_in stand_in, const struct handle_state *original,
                     struct scratch scratch, const struct gemm_call *call, CUstream stream,
                     cublasStatus_t *status);

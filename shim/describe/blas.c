@@ -96,6 +96,7 @@ bool blas_describe(const struct blas_arguments *arguments, const struct library 
 }
 
 void blas_save(struct blas_arguments *copy, struct saved_gemm *saved) {
+    saved->movable = (1U << (GEMM_OPERANDS - 1)) - 1;
     if (handles_find(copy->handle, &saved->handle) &&
         saved->handle.settings[SETTING_PointerMode_v2] == CUBLAS_POINTER_MODE_HOST) {
         copy->alpha = gemm_copy_scalar(saved->alpha, copy->alpha, copy->scalar_type);

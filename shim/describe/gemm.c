@@ -62,7 +62,10 @@ static bool is_surely_nonzero(const uint8_t *scalar, cudaDataType type) {
 }
 
 struct factors gemm_host_factors(const void *alpha, const void *beta, cudaDataType type) {
-    return (struct factors){is_surely_nonzero(alpha, type), is_surely_nonzero(beta, type)};
+    static const uint8_t zero[16];
+    size_t bytes = (size_t)data_type_bits(type) / CHAR_BIT;
+    return (struct factors){is_surely_nonzero(alpha, type), is_surely_nonzero(beta, type),
+                            bytes != 0 && memcmp(beta, zero, bytes) == 0};
 }
 
 const void *gemm_copy_scalar(uint8_t copy[16], const void *scalar, cudaDataType type) {

@@ -31,6 +31,7 @@ struct placement {
 struct factors {
     bool multiplies;  /* alpha is not zero, so the call cannot return with nothing queued */
     bool accumulates; /* beta is not zero, and C is the result, which is so read */
+    bool overwrites;  /* beta is zero */
 };
 
 struct gemm_call;
@@ -61,12 +62,23 @@ static inline bool gemm_ran_out(cublasStatus_t status) {
             (this_thread.found_no_room && this_thread.visit_launches == 0));
 }
 
+enum {
+    GEMM_OPERANDS = 4 /* a footprint's first spans: A, B, the result, and Lt's C if that is apart */
+};
+
+static inline void *gemm_shift(const void *operand, uint64_t shift) {
+    return (void *)((uintptr_t)operand + shift);
+}
+
 /* A call with a copy of all that it took from the host, so that it can be made again at any time.
  * A wrapper embeds this at the start of a block from malloc. Only `users` changes once it is noted.
  */
 struct saved_gemm {
-    const struct gemm_call *call;
+    /* Each operand lies its shift further on. */
+    cublasStatus_t (*issue)(const struct saved_gemm *saved, const uint64_t shifts[GEMM_OPERANDS],
+                            const struct placement *placement);
     _Atomic uint32_t users;
+    uint16_t movable; /* a bit for each operand that is one exact span */
     struct factors factors;
     struct scratch scratch;
     bool has_handle;

@@ -98,8 +98,7 @@ GEMM_INLINE struct lt_product add_matrices(const struct lt_reader *reader,
     add_imaginary_plane(gemm, ACCESS_READ, a);
     add_imaginary_plane(gemm, ACCESS_READ, b);
     add_imaginary_plane(gemm, ACCESS_WRITE, d);
-    /* C may be missing when beta is zero. */
-    if (call->c != NULL && (call->c != call->d || call->c_layout != call->d_layout)) {
+    if (lt_c_is_apart(call)) {
         add_imaginary_plane(gemm, ACCESS_READ,
                             add_matrix(reader, ACCESS_READ, call->c, call->c_layout));
     }

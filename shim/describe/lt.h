@@ -22,6 +22,11 @@ struct lt_arguments {
     CUstream stream;
 };
 
+/* Then it has a span of its own. It may be missing when beta is zero. */
+static inline bool lt_c_is_apart(const struct lt_arguments *call) {
+    return call->c != NULL && (call->c != call->d || call->c_layout != call->d_layout);
+}
+
 /* As a gemm_call's functions. `library` is the one that the call is bound for. */
 void lt_measure(const struct lt_arguments *arguments, const struct library *library,
                 struct policy_gemm *shape);

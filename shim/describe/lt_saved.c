@@ -23,6 +23,20 @@ static bool save_scalars(struct lt_saved *copy, struct saved_gemm *saved) {
     return data_type_bits(type) != 0;
 }
 
+/* Tiles have padding, and planes make two spans of one operand. */
+static uint16_t movable_operands(const struct lt_saved *copy) {
+    uint32_t operands = lt_c_is_apart(&copy->arguments) ? GEMM_OPERANDS : GEMM_OPERANDS - 1;
+    for (uint32_t matrix = 0; matrix < LT_MATRICES; matrix++) {
+        const int64_t *layout = copy->layouts[matrix];
+        int64_t order = layout[CUBLASLT_MATRIX_LAYOUT_ORDER];
+        if ((order != CUBLASLT_ORDER_COL && order != CUBLASLT_ORDER_ROW) ||
+            layout[CUBLASLT_MATRIX_LAYOUT_PLANE_OFFSET] != 0) {
+            return 0;
+        }
+    }
+    return (uint16_t)((1U << operands) - 1);
+}
+
 bool lt_save(const struct lt_arguments *arguments, const struct blas_api *api,
              struct lt_saved *copy, struct saved_gemm *saved) {
     struct gemm doubts;
@@ -34,14 +48,15 @@ bool lt_save(const struct lt_arguments *arguments, const struct blas_api *api,
     }
     for (uint32_t matrix = 0; matrix < LT_MATRICES; matrix++) {
         cublasLtMatrixLayout_t layout = *layout_of(&copy->arguments, matrix);
-        for (uint32_t i = 0; layout != NULL && i < LT_LAYOUT_VALUES; i++) {
-            copy->layouts[matrix][i] = lt_layout_attribute(&reader, layout, i);
+        for (uint32_t i = 0; i < LT_LAYOUT_VALUES; i++) {
+            copy->layouts[matrix][i] = layout != NULL ? lt_layout_attribute(&reader, layout, i) : 0;
         }
     }
     if (arguments->algorithm != NULL) {
         copy->algorithm = *arguments->algorithm;
         copy->arguments.algorithm = &copy->algorithm;
     }
+    saved->movable = movable_operands(copy);
     saved->lt_handle = (cublasHandle_t)arguments->handle;
     handles_find(saved->lt_handle, &saved->handle);
     return doubts.doubt == GEMM_MOVES && save_scalars(copy, saved);
@@ -80,9 +95,15 @@ static bool restore_operation(const struct blas_api *api, const int64_t *values,
     return status == CUBLAS_STATUS_SUCCESS;
 }
 
-bool lt_restore(const struct lt_saved *copy, const struct blas_api *api,
-                struct lt_arguments *arguments) {
+bool lt_restore(const struct lt_saved *copy, const uint64_t shifts[GEMM_OPERANDS],
+                const struct blas_api *api, struct lt_arguments *arguments) {
     *arguments = copy->arguments;
+    arguments->a = gemm_shift(arguments->a, shifts[0]);
+    arguments->b = gemm_shift(arguments->b, shifts[1]);
+    arguments->d = gemm_shift(arguments->d, shifts[2]);
+    arguments->c = lt_c_is_apart(&copy->arguments) ? gemm_shift(arguments->c, shifts[3])
+                   : arguments->c != NULL          ? arguments->d
+                                                   : NULL;
     arguments->operation = NULL;
     bool restored = restore_operation(api, copy->operation, &arguments->operation);
     for (uint32_t matrix = 0; matrix < LT_MATRICES; matrix++) {

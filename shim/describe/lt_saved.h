@@ -22,7 +22,8 @@ struct lt_saved {
 bool lt_save(const struct lt_arguments *arguments, const struct blas_api *api,
              struct lt_saved *copy, struct saved_gemm *saved);
 
-/* The arguments, with new descriptors. False if the library refuses. Discard them either way. */
-bool lt_restore(const struct lt_saved *copy, const struct blas_api *api,
-                struct lt_arguments *arguments);
+/* The arguments, with new descriptors and shifted operands. False if the library refuses. Discard
+ * them either way. */
+bool lt_restore(const struct lt_saved *copy, const uint64_t shifts[GEMM_OPERANDS],
+                const struct blas_api *api, struct lt_arguments *arguments);
 void lt_discard(const struct blas_api *api, struct lt_arguments *arguments);

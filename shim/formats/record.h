@@ -17,10 +17,10 @@ enum {
     RECORD_SHAPES = 768,
     RECORD_KINDS = 128,
     RECORD_LAYER_STEPS = 128,
-    /* Bit 0 stands for branches, 1 for prefetches, 2 for kernels on branches and 3 for few lanes.
-     */
-    RECORD_VARIANTS = 16,
-    RECORD_NARROW = 8,
+    /* Bit 0 stands for branches, 1 for prefetches, 2 for kernels on branches, 3 for moved values
+     * and 4 for few lanes. */
+    RECORD_VARIANTS = 32,
+    RECORD_NARROW = 16,
     RECORD_BARRIERS = 5,
     RECORD_KERNEL_NAME = 92,
     RECORD_LANES = 16,
@@ -97,6 +97,8 @@ struct record_kind {
     uint32_t step_count, all_steps;     /* of the layer, and of the summary */
     uint32_t chain_before, chain_after; /* the most ops in a row; zero if it is not known */
     struct record_kernels kernels;
+    uint32_t moved_values;
+    uint64_t moved_bytes;
     struct record_step steps[RECORD_LAYER_STEPS];
 };
 

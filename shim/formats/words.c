@@ -11,8 +11,13 @@ const char *words_for_variant(uint32_t variant) {
                                                        "branches and prefetches",
                                                        [5] = "wide branches",
                                                        [7] = "wide branches and prefetches",
-                                                       [13] = "narrow branches",
-                                                       [15] = "narrow branches and prefetches"};
+                                                       [9] = "renamed branches",
+                                                       [11] = "renamed branches and prefetches",
+                                                       [13] = "renamed wide branches",
+                                                       [15] =
+                                                           "renamed wide branches and prefetches",
+                                                       [21] = "narrow branches",
+                                                       [23] = "narrow branches and prefetches"};
     const char *name = names[variant % RECORD_VARIANTS];
     return name != NULL ? name : "unknown";
 }

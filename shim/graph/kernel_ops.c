@@ -3,10 +3,6 @@
 #include "shim/describe/memory.h"
 #include "shim/plan/flags.h"
 
-enum {
-    MOST_DECODED_PARAMETERS = 16
-};
-
 /* The driver also knows pinned, imported and other runtimes' memory. */
 static bool is_address(uint64_t word) {
     struct allocation_facts facts;
@@ -16,7 +12,7 @@ static bool is_address(uint64_t word) {
                CUDA_ERROR_INVALID_VALUE;
 }
 
-static bool find_parameters(const struct signature *signature,
+bool kernel_find_parameters(const struct signature *signature,
                             const CUDA_KERNEL_NODE_PARAMS *launch,
                             void *parameters[MOST_DECODED_PARAMETERS]) {
     size_t bytes = 0;
@@ -32,16 +28,22 @@ static bool find_parameters(const struct signature *signature,
     return found;
 }
 
-bool kernel_op_read(const struct context *context, const struct signature *signature,
-                    const CUDA_KERNEL_NODE_PARAMS *launch, struct kernel_footprint *found,
-                    struct op *op) {
+bool kernel_read_footprint(const struct signature *signature, const CUDA_KERNEL_NODE_PARAMS *launch,
+                           struct kernel_footprint *found) {
     void *parameters[MOST_DECODED_PARAMETERS];
     struct kernel_launch own = {parameters,
                                 {launch->gridDimX, launch->gridDimY, launch->gridDimZ},
                                 {launch->blockDimX, launch->blockDimY, launch->blockDimZ},
                                 is_address};
-    if (signature->form.decode == NULL || !find_parameters(signature, launch, parameters) ||
-        !kernel_decode(&signature->form, &own, found) ||
+    return signature->form.decode != NULL &&
+           kernel_find_parameters(signature, launch, parameters) &&
+           kernel_decode(&signature->form, &own, found);
+}
+
+bool kernel_op_read(const struct context *context, const struct signature *signature,
+                    const CUDA_KERNEL_NODE_PARAMS *launch, struct kernel_footprint *found,
+                    struct op *op) {
+    if (!kernel_read_footprint(signature, launch, found) ||
         !memory_allows_footprint(&found->footprint, USE_TRANSFER, context->device)) {
         return false;
     }
@@ -53,6 +55,8 @@ bool kernel_op_read(const struct context *context, const struct signature *signa
         .footprint = &found->footprint,
         .lanes = is_large ? 0 : first_lanes(process.policy.lanes),
         .starts_early = op->starts_early,
+        .whole = (uint16_t)(found->footprint.written & ~found->loose),
+        .movable = (uint16_t)~found->loose,
         .traffic = found->traffic,
         .loose = (uint16_t)found->loose,
         .has_small_result = found->result_bytes <= LARGEST_FLAG_RESULT,

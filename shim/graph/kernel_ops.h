@@ -3,6 +3,18 @@
 
 #include "shim/graph/outline.h"
 
+enum {
+    MOST_DECODED_PARAMETERS = 16
+};
+
+/* However the launch passes them. */
+bool kernel_find_parameters(const struct signature *signature,
+                            const CUDA_KERNEL_NODE_PARAMS *launch,
+                            void *parameters[MOST_DECODED_PARAMETERS]);
+/* False unless a decoder proves one. */
+bool kernel_read_footprint(const struct signature *signature, const CUDA_KERNEL_NODE_PARAMS *launch,
+                           struct kernel_footprint *found);
+
 /* False if the node stays a barrier. The op's footprint is then `found`'s. */
 bool kernel_op_read(const struct context *context, const struct signature *signature,
                     const CUDA_KERNEL_NODE_PARAMS *launch, struct kernel_footprint *found,

@@ -3,6 +3,7 @@
 #include "shim/digest/digest.h"
 #include "shim/graph/capture.h"
 #include "shim/observe/trace.h"
+#include "shim/plan/flags.h"
 
 /* NULL if the call's nodes are not known, which makes them barriers. */
 static struct note *add_note(const struct capture_point *point, bool surely_queued,
@@ -23,7 +24,9 @@ static void keep_for_reissue(const struct capture_point *point, const struct gem
     /* Only the origin is known to have all the SMs, as the shim's own stream has. */
     bool is_ordinary =
         !process.has_green_contexts || home_key_is(point->capture->origin, point->stream);
-    if (op_has_scratch(&note->op) && note->op.lanes != 0 && is_ordinary) {
+    bool may_rename = process.policy.graph_rename != POLICY_SWITCH_OFF;
+    if ((op_has_scratch(&note->op) || may_rename) && note->op.lanes != 0 && is_ordinary) {
+        note->op.movable = saved->movable;
         saved->users++;
         saved->has_handle = gemm->has_handle;
         saved->scratch = gemm->scratch;
@@ -55,6 +58,7 @@ cublasStatus_t note_gemm(const struct capture_point *point, const struct gemm *g
     struct note *note = saved != NULL ? add_note(point, saved->factors.multiplies, &op) : NULL;
     if (note != NULL) {
         note->op.accumulates = saved->factors.accumulates;
+        note->op.whole = saved->factors.overwrites ? saved->movable & 1U << GEMM_RESULT_SPAN : 0;
         keep_for_reissue(point, gemm, saved, note);
     }
     saved_gemm_release(saved);
@@ -66,7 +70,8 @@ cublasStatus_t note_gemm(const struct capture_point *point, const struct gemm *g
 void note_transfer(const struct capture_point *point, const struct footprint *footprint) {
     add_note(point, true,
              &(struct op){OP_TRANSFER, .footprint = footprint,
-                          .lanes = first_lanes(process.policy.lanes)});
+                          .lanes = first_lanes(process.policy.lanes),
+                          .whole = (uint16_t)footprint->written, .movable = UINT16_MAX});
 }
 
 uint64_t note_prefetch(const struct capture_point *point, const struct prefetch_range *ranges,

@@ -1,5 +1,7 @@
 #include "shim/graph/outline.h"
+#include "shim/base/process.h"
 #include "shim/graph/kernel_ops.h"
+#include "shim/plan/flags.h"
 #include "shim/real/driver.h"
 
 struct node {
@@ -189,11 +191,30 @@ static bool make_ops(const struct reading *reading) {
     return topology_build(topology);
 }
 
+static void allow_renaming(struct outline *outline) {
+    if (process.policy.graph_rename == POLICY_SWITCH_OFF) {
+        return;
+    }
+    outline->input.most_moved_bytes = UINT64_MAX;
+    outline->forced |= process.policy.graph_rename == POLICY_SWITCH_ON ? FEATURE_RENAMES : 0;
+    /* Only a GEMM has a footprint in memory that the host or another process can watch. */
+    for (struct op *op = outline->ops; op < outline->ops + outline->topology.count; op++) {
+        const struct span *result =
+            op->kind == OP_GEMM ? &op->footprint->span[GEMM_RESULT_SPAN] : NULL;
+        if (result != NULL && op->whole != 0 &&
+            !memory_allows((struct memory_claim){result->begin, result->end, USE_TRANSFER},
+                           outline->context->device)) {
+            op->movable &= (uint16_t)~op->whole;
+        }
+    }
+}
+
 static bool make_input(const struct reading *reading) {
     struct outline *outline = reading->outline;
     struct hinted_prefetch *hints = calloc((size_t)outline->notes->hints.count + 1, sizeof *hints);
     outline->input = (struct plan_input){outline->ops, &outline->topology, &outline->context->costs,
                                          .hints = hints};
+    allow_renaming(outline);
     for (uint32_t i = 0; hints != NULL && i < outline->notes->hints.count; i++) {
         const struct noted_prefetch *hint = &outline->notes->hints.items[i];
         uint32_t after = index_of(reading, hint->after);
@@ -243,10 +264,6 @@ bool outline_read(const struct notes *notes, CUgraphExec plain, struct outline *
         (outline->context->prefetch_kernel != NULL && !kernel_weights_find(outline)) ||
         !plan_survey(&outline->input) || !collect_claims(outline)) {
         return false;
-    }
-    /* With no kernel to move, the rules may have left nothing to try. */
-    if (outline->kernels.known == 0 && (outline->forced | FEATURE_KERNELS) == ALL_FEATURES) {
-        outline->forced = ALL_FEATURES;
     }
     return outline->forced != 0 || reading.count >= outline->context->costs.fewest_nodes ||
            outline_refuse(outline, PLAIN_TINY);

@@ -73,9 +73,21 @@ static bool replace_call(CUgraph clone, const struct note *note, const struct ca
     return replaced;
 }
 
+struct repeated_call {
+    struct gemm_call call;
+    const struct saved_gemm *saved;
+    uint64_t shifts[FOOTPRINT_MAX_SPANS];
+};
+
+static cublasStatus_t issue_again(const struct gemm_call *call, const struct placement *placement) {
+    const struct repeated_call *again = (const struct repeated_call *)call;
+    return again->saved->issue(again->saved, again->shifts, placement);
+}
+
 /* It leaves no nodes if it fails. */
-static void issue(const struct context *context, const struct saved_gemm *saved,
+static void issue(const struct context *context, const struct repeated_call *again,
                   struct stand_in stand_in, struct call_nodes *nodes) {
+    const struct saved_gemm *saved = again->saved;
     CUstream stream = context->private_capture_stream;
     struct stream_ends before;
     cublasStatus_t status = CUBLAS_STATUS_SUCCESS;
@@ -85,14 +97,15 @@ static void issue(const struct context *context, const struct saved_gemm *saved,
                               handles_serial_of(saved->lt_handle) == saved->handle.serial);
     if (!has_handle || !stream_ends_read(stream, &before) ||
         !stand_in_issue(stand_in, saved->has_handle ? &saved->handle : NULL, saved->scratch,
-                        saved->call, stream, &status) ||
+                        &again->call, stream, &status) ||
         status != CUBLAS_STATUS_SUCCESS || !call_nodes_find(stream, &before, nodes)) {
         nodes->count = 0;
     }
 }
 
 /* NULL if there can be no capture. It does not wait for a thread that is waiting for the device. */
-static CUgraph capture_gemms(const struct outline *outline, const reissue_list *gemms,
+static CUgraph capture_gemms(const struct outline *outline, const struct plan *plan,
+                             const CUdeviceptr *windows, const reissue_list *gemms,
                              struct call_nodes *issued) {
     struct context *context = outline->context;
     HOLD(&context->private_capture_lock);
@@ -104,27 +117,35 @@ static CUgraph capture_gemms(const struct outline *outline, const reissue_list *
         return NULL;
     }
     FOR_EACH_IN (gemm, gemms) {
-        issue(context, outline->nodes[gemm->op].note->saved, gemm->stand_in, issued++);
+        struct repeated_call again = {{.issue = issue_again},
+                                      .saved = outline->nodes[gemm->op].note->saved};
+        shifts_of(outline, plan, windows, gemm->op, again.shifts);
+        issue(context, &again, gemm->stand_in, issued++);
     }
     CUgraph graph = NULL;
     return INSIST(driver.cuStreamEndCapture(context->private_capture_stream, &graph)) ? graph
                                                                                       : NULL;
 }
 
-bool reissue_gemms(struct outline *outline, const reissue_list *gemms, CUgraph clone) {
+bool reissue_gemms(struct outline *outline, const struct plan *plan, const CUdeviceptr *windows,
+                   const reissue_list *gemms, CUgraph clone) {
     if (gemms->count == 0) {
         return true;
     }
     struct call_nodes *issued = calloc(gemms->count, sizeof *issued);
-    CUgraph graph = issued != NULL ? capture_gemms(outline, gemms, issued) : NULL;
+    CUgraph graph = issued != NULL ? capture_gemms(outline, plan, windows, gemms, issued) : NULL;
     bool all_match = true;
     for (uint32_t i = 0; i < gemms->count; i++) {
         uint32_t op = gemms->items[i].op;
-        if (graph == NULL || !replace_call(clone, outline->nodes[op].note, &issued[i])) {
+        if (graph != NULL && replace_call(clone, outline->nodes[op].note, &issued[i])) {
+            continue;
+        }
+        if (graph == NULL || plan->ops[op].renamed == 0) {
             outline->ops[op].lanes = lane_bit(OWN_LANE);
             outline->ops[op].outcome = INLINE_CAPTURE;
-            all_match = false;
         }
+        outline->ops[op].movable = 0;
+        all_match = false;
     }
     if (graph != NULL) {
         driver.cuGraphDestroy(graph);

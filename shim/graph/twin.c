@@ -1,9 +1,10 @@
 #include "shim/graph/twin.h"
 #include "shim/base/log.h"
-#include "shim/context/home.h"
+#include "shim/plan/flags.h"
 
 enum {
-    MOST_PLANS = 4 /* the last of which moves no GEMM to another scratch */
+    MOST_PLANS_WITH_MOVES = 5,
+    MOST_PLANS = 4, /* after those; the last moves no GEMM to another scratch */
 };
 
 struct builder {
@@ -12,87 +13,55 @@ struct builder {
     uint32_t least_features;
     struct draft *draft;
     const struct twin *model; /* the draft's, if this is the same without prefetches */
-    bool has_asked_lanes;
-    bool should_plan_again; /* some ops now have fewer lanes */
+    bool should_plan_again;   /* some ops now have fewer lanes, or fewer values may move */
 };
 
-/* Graphs may replay at once, so a scratch is shared no more widely than the one it stands in for.
- */
-static struct need need_of(const struct note *note, uint32_t lane) {
-    const struct saved_gemm *saved = note->saved;
-    return (struct need){saved->has_handle ? saved->handle.library : NULL, saved->scratch,
-                         hash_mix(hash_mix(0, note->scratch_user), lane)};
-}
-
-static bool provide(struct builder *builder, struct holding **holding, uint32_t op) {
-    const struct note *note = builder->outline->nodes[op].note;
-    struct context *context = builder->outline->context;
-    if (note->saved == NULL || !ARRAY_RESERVE(&builder->draft->reissues)) {
-        return false;
-    }
-    struct need need = need_of(note, builder->draft->plan.ops[op].lane);
-    struct reissue *reissue = &builder->draft->reissues.items[builder->draft->reissues.count++];
-    struct stand_in *stand_in = &reissue->stand_in;
-    reissue->op = op;
-    bool provided = stock_provide(context, holding, &need, stand_in);
-    /* Graphs gain more than eager calls, whose warm-up may have spent the budget. */
-    if (!provided && !builder->has_asked_lanes) {
-        builder->has_asked_lanes = true;
-        lanes_put_back(context, first_lanes(LANE_COUNT) & ~lane_bit(0), NULL);
-        provided = stock_provide(context, holding, &need, stand_in);
-    }
-    return provided;
-}
-
-/* What the stock has not given by now, it has no room for. */
-static void keep_to_provided_lanes(struct outline *outline, bool to_own_lane) {
-    const struct note *last = NULL;
-    uint32_t provided = 0;
-    for (uint32_t op = 0; op < outline->topology.count; op++) {
-        const struct note *note = outline->nodes[op].note;
-        if (outline->ops[op].lanes == 0 || !op_has_scratch(&outline->ops[op])) {
-            continue;
-        }
-        bool may_move = !to_own_lane && note->saved != NULL;
-        if (may_move && (last == NULL || last->scratch_user != note->scratch_user ||
-                         last->saved->scratch.size != note->saved->scratch.size)) {
-            last = note;
-            provided = 0;
-            FOR_EACH_LANE (lane, first_lanes(LANE_COUNT) & ~lane_bit(OWN_LANE)) {
-                struct need need = need_of(note, lane);
-                provided |= stock_has_provided(outline->context, &need) ? lane_bit(lane) : 0;
-            }
-        }
-        uint32_t lanes = outline->ops[op].lanes & (lane_bit(OWN_LANE) | (may_move ? provided : 0));
-        outline->ops[op].lanes = lanes != 0 ? lanes : lane_bit(OWN_LANE);
-    }
-}
-
-static bool take_stand_ins(struct builder *builder) {
-    struct outline *outline = builder->outline;
+static bool take_supplies(struct builder *builder) {
+    struct draft *draft = builder->draft;
+    struct holding **holding = &builder->twin->holding;
     if (builder->model != NULL) {
-        return stock_share(outline->context, &builder->twin->holding, builder->model->holding);
+        return stock_share(builder->outline->context, holding, builder->model->holding);
     }
-    struct holding *holding = NULL;
-    builder->draft->reissues.count = 0;
-    for (uint32_t op = 0; op < outline->topology.count; op++) {
-        if (builder->draft->plan.ops[op].lane != OWN_LANE && op_has_scratch(&outline->ops[op]) &&
-            !provide(builder, &holding, op)) {
-            outline->ops[op].outcome = INLINE_NO_LANE;
-            builder->should_plan_again = true;
-        }
-    }
-    /* Only now, so that what an earlier plan took has stayed this twin's. */
-    stock_put_back(outline->context, &builder->twin->holding, NULL);
-    builder->twin->holding = holding;
-    if (builder->should_plan_again) {
-        keep_to_provided_lanes(outline, false);
-    }
+    builder->should_plan_again =
+        !supplies_take(&draft->supplies, builder->outline, &draft->plan, holding);
     return !builder->should_plan_again;
 }
 
 static bool claim(struct twin *twin, struct extent range, enum memory_use use) {
     return ARRAY_PUSH(&twin->claims, ((struct memory_claim){range.begin, range.end, use}));
+}
+
+/* A preload that made them may unmap even the shim's own. */
+static bool claim_supplies(struct twin *twin, const struct draft *draft) {
+    struct recent_extents recent = {0};
+    bool claimed = true;
+    FOR_EACH_IN (reissue, &draft->supplies.reissues) {
+        const struct item *own = reissue->stand_in.workspace;
+        struct extent range =
+            own != NULL ? (struct extent){own->address, own->address + own->bytes} : NOWHERE;
+        claimed &= own == NULL || extent_is_recent(&recent, range) || claim(twin, range, USE_GEMM);
+    }
+    FOR_EACH_IN (window, &draft->plan.moves.windows) {
+        CUdeviceptr address = draft->supplies.windows[window - draft->plan.moves.windows.items];
+        claimed &=
+            claim(twin, (struct extent){address, address + window->end - window->begin}, USE_GEMM);
+    }
+    return claimed;
+}
+
+/* No other process may come to watch a moved value's place. Other ops claim as much anyway. */
+static bool claim_moved_results(struct twin *twin, const struct outline *outline,
+                                const struct plan *plan) {
+    struct recent_extents recent = {0};
+    bool claimed = true;
+    for (uint32_t i = 0; i < outline->topology.count; i++) {
+        const struct op *op = &outline->ops[i];
+        if (op->kind == OP_GEMM && (plan->ops[i].renamed & op->whole) != 0) {
+            struct extent range = span_extent(&op->footprint->span[GEMM_RESULT_SPAN]);
+            claimed &= extent_is_recent(&recent, range) || claim(twin, range, USE_TRANSFER);
+        }
+    }
+    return claimed;
 }
 
 static bool collect_claims(struct builder *builder) {
@@ -104,17 +73,11 @@ static bool collect_claims(struct builder *builder) {
     FOR_EACH_IN (shared, &outline->claims) {
         collected &= ARRAY_PUSH(&twin->claims, *shared);
     }
-    struct recent_extents recent = {0};
-    /* A preload that made them may unmap even the shim's own. */
-    for (uint32_t i = 0; i < builder->draft->reissues.count; i++) {
-        const struct item *own = builder->draft->reissues.items[i].stand_in.workspace;
-        struct extent range =
-            own != NULL ? (struct extent){own->address, own->address + own->bytes} : NOWHERE;
-        collected &=
-            own == NULL || extent_is_recent(&recent, range) || claim(twin, range, USE_GEMM);
-    }
-    for (uint32_t i = 0; i < builder->draft->plan.fetches.ranges.count; i++) {
-        const struct fetched *fetched = &builder->draft->plan.fetches.ranges.items[i];
+    const struct plan *plan = &builder->draft->plan;
+    collected &= claim_supplies(twin, builder->draft) &&
+                 (plan->moves.values == 0 || claim_moved_results(twin, outline, plan));
+    for (uint32_t i = 0; i < plan->fetches.ranges.count; i++) {
+        const struct fetched *fetched = &plan->fetches.ranges.items[i];
         collected &= claim(
             twin, (struct extent){fetched->range.address, prefetch_range_end(&fetched->range)},
             fetched->is_guess ? USE_GUESS : USE_PREFETCH);
@@ -139,7 +102,10 @@ static bool instantiate(struct builder *builder) {
         rebuilt->clone = NULL;
         return outline_refuse(outline, PLAIN_CANNOT_CLONE);
     }
-    if (!is_rebuilt && !reissue_gemms(outline, &builder->draft->reissues, rebuilt->clone)) {
+    const struct supplies *supplies = &builder->draft->supplies;
+    if (!is_rebuilt &&
+        !(reissue_gemms(outline, plan, supplies->windows, &supplies->reissues, rebuilt->clone) &&
+          readdress_nodes(outline, plan, supplies->windows, rebuilt->clone))) {
         builder->should_plan_again = true;
         return false;
     }
@@ -162,7 +128,7 @@ static bool follow_plan(struct builder *builder) {
     }
     if (!book(builder->twin,
               (uint64_t)outline->name.size + builder->draft->plan.fetches.launches.count) ||
-        !take_stand_ins(builder)) {
+        !take_supplies(builder)) {
         return outline_refuse(outline, PLAIN_BUDGET);
     }
     return (collect_claims(builder) || outline_refuse(outline, PLAIN_ERROR)) &&
@@ -186,6 +152,8 @@ static void describe(struct twin *twin, const struct outline *outline, const str
     }
     twin->features = plan->features;
     twin->joins = plan->joins;
+    twin->moved_values = plan->moves.values;
+    twin->moved_bytes = plan->moves.bytes;
     twin->prefetches = plan->fetches.launches.count;
     twin->summary = plan_summary_new(outline->name, &outline->input, plan, variants[variant].lanes);
 }
@@ -193,14 +161,15 @@ static void describe(struct twin *twin, const struct outline *outline, const str
 void draft_free(struct draft *draft) {
     plan_free(&draft->plan);
     rebuilt_free(&draft->rebuilt);
-    ARRAY_FREE(&draft->reissues);
+    supplies_free(&draft->supplies);
     draft->twin = NULL;
 }
 
 static bool make_plan(struct builder *builder, const struct variant *variant) {
     struct draft *draft = builder->draft;
     bool is_alike = variant->prefetch_percent == 0 && variant->lanes == draft->lanes &&
-                    variant->moves_kernels == ((draft->plan.features & FEATURE_KERNELS) != 0);
+                    variant->moves_kernels == ((draft->plan.features & FEATURE_KERNELS) != 0) &&
+                    variant->renames == ((draft->plan.features & FEATURE_RENAMES) != 0);
     builder->model = is_alike ? draft->twin : NULL;
     draft->twin = NULL;
     draft->lanes = variant->lanes;
@@ -219,11 +188,16 @@ struct twin *twin_build(struct outline *outline, struct draft *draft, uint32_t v
     outline->why_plain = builder.twin == NULL     ? PLAIN_ERROR
                          : outline->notes->edited ? PLAIN_EDITED
                                                   : PLAIN_NOTHING_TO_GAIN;
-    for (uint32_t plans = 1; builder.twin != NULL && builder.should_plan_again; plans++) {
+    draft->supplies.has_asked_lanes = false;
+    for (uint32_t plans = 0, with_moves = 0; builder.twin != NULL && builder.should_plan_again;) {
         builder.twin->context = outline->context;
         builder.should_plan_again = false;
-        if (plans == MOST_PLANS) {
-            keep_to_provided_lanes(outline, true);
+        if (with_moves == MOST_PLANS_WITH_MOVES) {
+            outline->input.most_moved_bytes = 0;
+        }
+        if (plans + 1 == MOST_PLANS) {
+            outline->input.most_moved_bytes = 0;
+            keep_to_own_scratch(outline);
         }
         if (!make_plan(&builder, &variants[variant])) {
             outline->why_plain = PLAIN_ERROR;
@@ -231,6 +205,7 @@ struct twin *twin_build(struct outline *outline, struct draft *draft, uint32_t v
             describe(builder.twin, outline, &draft->plan, variant);
             draft->twin = builder.twin;
         }
+        ++*(draft->plan.moves.values != 0 ? &with_moves : &plans);
     }
     if (builder.twin != NULL && builder.twin->exec == NULL) {
         twin_free(builder.twin, NULL);
@@ -270,6 +245,10 @@ bool twin_is_sound(struct twin *twin) {
 static void add_to_totals(const struct twin *twin) {
     counts_add_totals(twin->gemms.items, twin->gemms.count, 1);
     counts_add(COUNT_KERNELS_REROUTED, twin->kernels);
+    if (twin->moved_values != 0) {
+        counts_add(COUNT_VALUES_MOVED, twin->moved_values);
+        counts_add(COUNT_VALUE_BYTES_MOVED, (int64_t)twin->moved_bytes);
+    }
     counts_add(COUNT_JOINS, twin->joins);
     counts_add(COUNT_PREFETCHES, twin->prefetches);
     counts_add(COUNT_PREFETCH_BYTES, (int64_t)twin->prefetch_bytes);
@@ -288,8 +267,10 @@ void twin_count(struct twin *twin, struct notes *notes) {
         moved += twin->gemms.items[i].outcome == GEMM_MOVES ? twin->gemms.items[i].count : 0;
         all += twin->gemms.items[i].count;
     }
-    log_message(LOG_INFO, "twin: %d of %d GEMMs on branches, %u prefetches, %u kernels on branches",
-                moved, all, twin->prefetches, twin->kernels);
+    log_message(
+        LOG_INFO,
+        "twin: %d of %d GEMMs on branches, %u prefetches, %u kernels on branches, %u values moved",
+        moved, all, twin->prefetches, twin->kernels, twin->moved_values);
 }
 
 void twin_count_replay(struct twin *twin) {

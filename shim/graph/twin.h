@@ -1,8 +1,8 @@
-/* A twin: a clone of the program's graph, with branches and prefetches, instantiated. It holds all
+/* A twin: a clone of the program's graph, with its plan applied, instantiated. It holds all
  * the memory that it needs, and can be freed at any moment. Its replay's lock guards it. */
 #pragma once
 
-#include "shim/graph/rebuild.h"
+#include "shim/graph/supplies.h"
 
 struct twin {
     CUgraphExec exec;
@@ -17,8 +17,8 @@ struct twin {
     uint32_t features; /* those that it has, of those that were asked for */
     struct plan_summary *summary;
     gemm_tally gemms;
-    uint32_t kernels, lanes, joins, prefetches;
-    uint64_t prefetch_bytes;
+    uint32_t kernels, lanes, joins, prefetches, moved_values;
+    uint64_t prefetch_bytes, moved_bytes;
     bool has_run;
     bool counted_ahead; /* its next replay is in the statistics already */
 };
@@ -29,7 +29,7 @@ struct draft {
     const struct twin *twin; /* NULL if the rest is of no use */
     uint32_t lanes;          /* of its variant */
     struct plan plan;
-    reissue_list reissues;
+    struct supplies supplies;
     struct rebuilt rebuilt;
 };
 

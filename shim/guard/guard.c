@@ -57,12 +57,12 @@ uint32_t guard_begin(struct guard *guard, struct kind_name name, uint32_t forced
                   hash_mix(hash_mix(name.likeness, (uint64_t)guard->context->device), forced));
     }
     return guard->kind != NULL && guard->kind->tried != 0
-               ? best_known(guard, variant_with(forced), UINT32_MAX)
+               ? best_known(guard, variant_with(features_within(forced, ALL_FEATURES)), UINT32_MAX)
                : variant_with(ALL_FEATURES);
 }
 
 uint32_t guard_adopt(struct guard *guard, uint32_t features) {
-    uint32_t forced = guard->forced & features;
+    uint32_t forced = features_within(guard->forced, features);
     if (forced == features) {
         guard_close(guard);
     } else if (variant_with(forced) != guard->baseline) {

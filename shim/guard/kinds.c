@@ -36,7 +36,10 @@ void kind_leave(struct guard *guard) {
     HOLD(&lock);
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the list holds this item */
     DL_DELETE(guard->kind->guards, guard);
-    if (guard->kind->guards == NULL) {
+    if (guard->kind->guards == NULL && guard->kind->launches == 0) {
+        HASH_DEL(kinds, guard->kind);
+        free(guard->kind);
+    } else if (guard->kind->guards == NULL) {
         DL_APPEND(unused, guard->kind);
         unused_count++;
     }

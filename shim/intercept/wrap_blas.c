@@ -28,17 +28,29 @@ static bool describe(const struct gemm_call *call, struct gemm *gemm) {
 
 struct saved_blas_call {
     struct saved_gemm saved;
-    struct blas_call call;
+    gemm_issue *issue;
+    const struct binding *binding;
     struct blas_arguments arguments;
 };
+
+static cublasStatus_t issue_saved(const struct saved_gemm *saved,
+                                  const uint64_t shifts[GEMM_OPERANDS],
+                                  const struct placement *placement) {
+    const struct saved_blas_call *copy = (const struct saved_blas_call *)saved;
+    struct blas_arguments arguments = copy->arguments;
+    arguments.a.address = gemm_shift(arguments.a.address, shifts[0]);
+    arguments.b.address = gemm_shift(arguments.b.address, shifts[1]);
+    arguments.c.address = gemm_shift(arguments.c.address, shifts[2]);
+    struct blas_call again = {.binding = copy->binding, .arguments = &arguments};
+    return copy->issue(&again.call, placement);
+}
 
 static struct saved_gemm *save(const struct gemm_call *call, gemm_issue *issue) {
     const struct blas_call *blas = (const struct blas_call *)call;
     struct saved_blas_call *copy = malloc(sizeof *copy);
     if (copy != NULL) {
-        *copy = (struct saved_blas_call){{&copy->call.call, .users = 1},
-                                         {{.issue = issue}, blas->binding, &copy->arguments},
-                                         *blas->arguments};
+        *copy = (struct saved_blas_call){
+            {issue_saved, .users = 1}, issue, blas->binding, *blas->arguments};
         blas_save(&copy->arguments, &copy->saved);
     }
     return (struct saved_gemm *)copy;

@@ -34,18 +34,17 @@ static cublasStatus_t issue_lt(const struct gemm_call *call, const struct placem
 
 struct saved_lt_call {
     struct saved_gemm saved;
-    struct gemm_call call;
     const struct binding *binding;
     struct lt_saved arguments;
 };
 
-static cublasStatus_t issue_saved_lt(const struct gemm_call *call,
+static cublasStatus_t issue_saved_lt(const struct saved_gemm *saved,
+                                     const uint64_t shifts[GEMM_OPERANDS],
                                      const struct placement *placement) {
-    const struct saved_lt_call *copy =
-        (const struct saved_lt_call *)((const char *)call - offsetof(struct saved_lt_call, call));
+    const struct saved_lt_call *copy = (const struct saved_lt_call *)saved;
     const struct blas_api *api = &copy->binding->library->blas;
     struct lt_call again = {.binding = copy->binding};
-    cublasStatus_t status = lt_restore(&copy->arguments, api, &again.arguments)
+    cublasStatus_t status = lt_restore(&copy->arguments, shifts, api, &again.arguments)
                                 ? issue_lt(&again.call, placement)
                                 : CUBLAS_STATUS_ALLOC_FAILED;
     lt_discard(api, &again.arguments);
@@ -59,8 +58,7 @@ static struct saved_gemm *save_lt(const struct gemm_call *call, gemm_issue *issu
     if (copy == NULL) {
         return NULL;
     }
-    *copy = (struct saved_lt_call){
-        {&copy->call, .users = 1}, {.issue = issue_saved_lt}, .binding = lt->binding};
+    *copy = (struct saved_lt_call){{issue_saved_lt, .users = 1}, .binding = lt->binding};
     if (!lt_save(&lt->arguments, &lt->binding->library->blas, &copy->arguments, &copy->saved)) {
         free(copy);
         return NULL;

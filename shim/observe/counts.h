@@ -16,7 +16,8 @@
     X(COUNT_HINT_FORKS_DECLINED, hint_forks_declined) X(COUNT_TWINS, twins) \
     X(COUNT_TWIN_REPLAYS, twin_replays) X(COUNT_GUARD_TRIALS, guard_trials) \
     X(COUNT_GUARD_WINS, guard_wins) X(COUNT_GUARD_PLAIN_NS, guard_plain_ns) \
-    X(COUNT_GUARD_CHANGED_NS, guard_changed_ns) X(COUNT_KERNELS_REROUTED, kernels_rerouted)
+    X(COUNT_GUARD_CHANGED_NS, guard_changed_ns) X(COUNT_KERNELS_REROUTED, kernels_rerouted) \
+    X(COUNT_VALUES_MOVED, values_moved) X(COUNT_VALUE_BYTES_MOVED, value_bytes_moved)
 // clang-format on
 
 enum counter {

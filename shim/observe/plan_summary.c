@@ -63,7 +63,8 @@ static bool needs_steps(struct kind_name name, struct plan_summary *summary) {
     return trace_is_on || !has_layer(summary->kind, summary->features);
 }
 
-static void keep_layer(const struct plan_summary *summary, uint32_t chain) {
+static void keep_layer(const struct plan_summary *summary, const struct moves *moves,
+                       uint32_t chain) {
     HOLD(&lock);
     struct record_kind *kind = summary->kind;
     if (has_layer(kind, summary->features)) {
@@ -76,6 +77,8 @@ static void keep_layer(const struct plan_summary *summary, uint32_t chain) {
     kind->layers = layer.repeats;
     kind->features = summary->features;
     kind->chain_after = chain;
+    kind->moved_values = moves->values;
+    kind->moved_bytes = moves->bytes;
 }
 
 struct plan_summary *plan_summary_new(struct kind_name name, const struct plan_input *input,
@@ -97,7 +100,8 @@ struct plan_summary *plan_summary_new(struct kind_name name, const struct plan_i
         uint32_t op = input->topology->order[rank];
         add_steps(summary, &input->ops[op], &plan->ops[op], input->is_loop);
     }
-    keep_layer(summary, input->is_loop ? 0 : plan_longest_chain(input->topology, plan));
+    keep_layer(summary, &plan->moves,
+               input->is_loop ? 0 : plan_longest_chain(input->topology, plan));
     if (trace_is_on) {
         return summary;
     }

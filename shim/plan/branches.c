@@ -1,5 +1,5 @@
 /* Cuts each region into blocks, has those spread over lanes, and turns the result into edges. */
-#include "shim/plan/segment.h"
+#include "shim/plan/renamer.h"
 
 /* A block's first or last ops: at most one on each lane. */
 struct ends {
@@ -17,6 +17,9 @@ struct brancher {
     struct planner *planner;
     struct rewiring *rewirings;
     ARRAY(struct ends) ends;
+    struct renamer *renamer; /* NULL if no value may move */
+    bool has_moves;          /* in this stretch */
+    uint32_t first_step;     /* the segment's, in its stretch */
     struct segment segment;
 };
 
@@ -109,6 +112,12 @@ static bool wire_block(struct brancher *brancher, struct block block,
         if (!wire_step(brancher, block, index)) {
             return false;
         }
+        if (brancher->has_moves) {
+            struct renamed_step *renamed = &brancher->renamer->steps[brancher->first_step + index];
+            renamed->segment = brancher->first_step;
+            renamed->block = brancher->first_step + block.first;
+            renamed->follows = step->follows;
+        }
         if (step->waits.count == 0) {
             roots.op[roots.count++] = step->op;
         }
@@ -140,25 +149,33 @@ static bool end_segment(struct brancher *brancher) {
     return wired;
 }
 
-static bool may_move(const struct planner *planner, uint32_t index) {
-    const struct op *op = &planner->ops[index];
-    /* A graph's second root can start tens of microseconds late. */
-    bool stays_root = planner->is_thrifty && !op->is_forced &&
-                      planner->topology->vertices[index].predecessor_count == 0;
-    return op->lanes != 0 && (op->kind != OP_KERNEL || planner->moves_kernels) && !stays_root;
+static void add_to_segment(struct brancher *brancher, uint32_t op, uint32_t step) {
+    if (brancher->has_moves) {
+        const struct renamed_step *renamed = &brancher->renamer->steps[step];
+        segment_add(&brancher->segment, op, &brancher->renamer->waits, renamed->first_wait,
+                    renamed->wait_count);
+    } else {
+        const struct site *site = &brancher->planner->sites[op];
+        segment_add(&brancher->segment, op, &brancher->planner->input->waits, site->first_wait,
+                    site->wait_count);
+    }
 }
 
-static bool branch_region(struct brancher *brancher, uint32_t first) {
-    for (uint32_t op = first; op != NO_INDEX; op = brancher->planner->sites[op].next) {
-        bool moves = may_move(brancher->planner, op);
-        if ((!moves || brancher->planner->sites[op].starts_stretch) && !end_segment(brancher)) {
-            return false;
+static bool branch_stretch(struct brancher *brancher, uint32_t first) {
+    struct renamer *renamer = brancher->renamer;
+    bool planned = renamer == NULL || renamer_begin(renamer, first);
+    brancher->has_moves = planned && renamer != NULL && renamer->moved != 0;
+    uint32_t step = brancher->first_step = 0;
+    FOR_EACH_IN_STRETCH(op, brancher->planner->sites, first) {
+        if (!op_may_branch(brancher->planner, op)) {
+            planned = planned && end_segment(brancher);
+            brancher->first_step = step + 1;
+        } else if (planned) {
+            add_to_segment(brancher, op, step);
         }
-        if (moves) {
-            segment_add(&brancher->segment, op);
-        }
+        step++;
     }
-    return end_segment(brancher);
+    return planned && end_segment(brancher) && (!brancher->has_moves || renamer_end(renamer));
 }
 
 /* An edge into a block becomes a fork to all its roots, and one out of it a join of its sinks. */
@@ -203,15 +220,17 @@ bool plan_branches(struct planner *planner) {
     brancher->planner = planner;
     brancher->segment.planner = planner;
     brancher->rewirings = calloc((size_t)planner->topology->count + 1, sizeof(struct rewiring));
-    bool planned = brancher->rewirings != NULL;
+    bool renames = planner->variant->renames && planner->input->most_moved_bytes != 0;
+    brancher->renamer = renames ? renamer_new(planner) : NULL;
+    bool planned = brancher->rewirings != NULL && (!renames || brancher->renamer != NULL);
     for (uint32_t op = 0; planned && op < planner->topology->count; op++) {
-        planned = !planner->sites[op].starts_region || planner->sites[op].next == NO_INDEX ||
-                  branch_region(brancher, op);
+        planned = !planner->sites[op].starts_stretch || branch_stretch(brancher, op);
     }
     for (uint32_t edge = 0; planned && edge < planner->topology->edge_count; edge++) {
         planned = rewire_edge(brancher, edge);
     }
     ARRAY_FREE(&brancher->ends);
+    renamer_free(brancher->renamer);
     free(brancher->rewirings);
     free(brancher);
     return planned;

@@ -1,36 +1,20 @@
-/* Finds the earlier ops of its region that each op must wait for. A long region is cut into
- * stretches, so that the search stays linear. */
-#include "shim/plan/segment.h"
+#include "shim/plan/conflicts.h"
 
-struct stretch {
-    uint32_t count;
-    struct {
-        const struct footprint *footprint;
-        struct bounds bounds;
-        struct step_set follows; /* and itself */
-    } steps[SEGMENT_CAPACITY];
-};
-
-static bool add_to_stretch(struct plan_input *input, struct stretch *stretch, uint32_t op,
-                           struct extent scratches) {
-    struct site *site = &input->sites[op];
-    const struct footprint *footprint = input->ops[op].footprint;
+bool stretch_add(struct stretch *stretch, const struct footprint *footprint, bool is_flag,
+                 wait_list *waits) {
     const struct bounds bounds = bounds_of(footprint);
     struct step_set follows = {0};
-    site->first_wait = input->waits.count;
-    site->is_near_scratch = bounds_meet(&bounds, scratches);
     /* In a model nearly all earlier ops come before the latest conflict, and need no test. */
     FOR_EACH_STEP_NOT_IN (other, &follows, 0, stretch->count) {
-        if (!site->is_flag && !(bounds_may_conflict(&bounds, &stretch->steps[other].bounds) &&
-                                footprints_conflict(stretch->steps[other].footprint, footprint))) {
+        if (!is_flag && !(bounds_may_conflict(&bounds, &stretch->steps[other].bounds) &&
+                          footprints_conflict(stretch->steps[other].footprint, footprint))) {
             continue;
         }
-        if (!ARRAY_PUSH(&input->waits, (uint8_t)(stretch->count - other))) {
+        if (!ARRAY_PUSH(waits, (uint8_t)(stretch->count - other))) {
             return false;
         }
         steps_merge(&follows, &stretch->steps[other].follows);
     }
-    site->wait_count = (uint8_t)(input->waits.count - site->first_wait);
     steps_add(&follows, stretch->count);
     stretch->steps[stretch->count].footprint = footprint;
     stretch->steps[stretch->count].bounds = bounds;
@@ -51,9 +35,13 @@ bool plan_conflicts(struct plan_input *input) {
         }
         stretch->count = 0;
         for (uint32_t op = first; found && op != NO_INDEX; op = input->sites[op].next) {
-            stretch->count %= SEGMENT_CAPACITY;
-            input->sites[op].starts_stretch = stretch->count == 0;
-            found = add_to_stretch(input, stretch, op, scratches);
+            struct site *site = &input->sites[op];
+            uint32_t step = stretch->count %= SEGMENT_CAPACITY;
+            site->starts_stretch = step == 0;
+            site->first_wait = input->waits.count;
+            found = stretch_add(stretch, input->ops[op].footprint, site->is_flag, &input->waits);
+            site->wait_count = (uint8_t)(input->waits.count - site->first_wait);
+            site->is_near_scratch = bounds_meet(&stretch->steps[step].bounds, scratches);
         }
     }
     free(stretch);

@@ -28,6 +28,8 @@ struct cost_model cost_model_of(struct device_facts device, const struct policy 
         .ns_per_byte = 1000 / (double)rate,
         .crossing_ns = 500,
         .lost_early_start_ns = 1000,
+        .window_bytes = 16 << 10,
+        .most_private_bytes = policy->workspace_budget / 4, /* branches need workspaces too */
         .fetch = {.per_gap = per_gap,
                   .capacity = capacity,
                   .bytes_per_kernel = policy->prefetch_kernel_ns * rate / 1000,

@@ -24,6 +24,9 @@ struct cost_model {
     uint64_t crossing_ns;         /* for each edge between two lanes */
     uint64_t lost_early_start_ns; /* for each programmatic edge that is taken away */
 
+    /* A twin's private memory comes in aligned windows, so that graphs of like sizes share it. */
+    uint64_t window_bytes, most_private_bytes;
+
     struct fetch_limits fetch;
     uint32_t longest_gap;        /* in kernels; any earlier, and their traffic would evict it */
     uint64_t most_gap_traffic;   /* work that moves more is using the bandwidth */

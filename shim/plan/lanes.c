@@ -23,24 +23,15 @@ static const struct op *op_of(const struct segment *segment, uint32_t step) {
     return &segment->planner->ops[segment->steps[step].op];
 }
 
-static uint64_t traffic_time(const struct segment *segment, uint32_t step) {
-    const struct planner *planner = segment->planner;
-    return (uint64_t)(int64_t)((double)(int64_t)planner->sites[segment->steps[step].op].traffic *
-                               planner->input->costs->ns_per_byte);
-}
-
 /* Leaves out the waits for earlier blocks. Returns the longest way through this one. */
 static uint64_t measure(struct segment *segment, struct block block) {
-    const struct cost_model *costs = segment->planner->input->costs;
     uint64_t longest = 0;
     for (uint32_t index = block.end; index-- > block.first;) {
         struct step *step = &segment->steps[index];
         while (step->waits.count != 0 && step->waits.step[step->waits.count - 1] < block.first) {
             step->waits.count--;
         }
-        step->length =
-            (op_of(segment, index)->kind == OP_GEMM ? costs->gemm_ns : costs->kernel_ns) +
-            traffic_time(segment, index);
+        step->length = op_length(segment->planner, step->op);
         step->to_end += step->length;
         longest = MAX(longest, step->to_end);
         FOR_EACH_WAIT (earlier, step) {
@@ -216,7 +207,7 @@ bool lanes_pay(const struct segment *segment, struct block block) {
         const struct step *step = &segment->steps[index];
         in_line += step->length;
         on_lanes = MAX(on_lanes, step->finish);
-        streaming += traffic_time(segment, index);
+        streaming += op_traffic_time(segment->planner, step->op);
         if (step->lane != OWN_LANE) {
             crossings += (uint64_t)(step->waits.count == 0) + !steps_have(&awaited, index);
         }

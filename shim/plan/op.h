@@ -42,6 +42,9 @@ struct op {
     uint32_t weight_count;
     const struct weight *weights; /* of a kernel with no footprint, guessed */
     bool starts_early;            /* by a programmatic edge */
+    /* A bit for each span. */
+    uint16_t whole;   /* the op is certain to replace every byte of it */
+    uint16_t movable; /* it is exact, and the op can be given another address for it */
 
     /* Of a kernel with a footprint. */
     bool has_small_result;

@@ -24,7 +24,8 @@ bool plan_survey(struct plan_input *input) {
                                 ? own->traffic
                                 : footprint_bytes(own->footprint);
     }
-    return sites != NULL && plan_conflicts(input) && plan_weights(input);
+    return sites != NULL && plan_conflicts(input) && plan_weights(input) &&
+           (input->most_moved_bytes == 0 || plan_forks(input));
 }
 
 void plan_survey_free(struct plan_input *input) {
@@ -130,6 +131,8 @@ void plan_free(struct plan *plan) {
     free(plan->ops);
     ARRAY_FREE(&plan->removed_edges);
     ARRAY_FREE(&plan->added_edges);
+    ARRAY_FREE(&plan->moves.banks);
+    ARRAY_FREE(&plan->moves.windows);
     ARRAY_FREE(&plan->fetches.launches);
     ARRAY_FREE(&plan->fetches.ranges);
     ARRAY_FREE(&plan->prefetch_edges);

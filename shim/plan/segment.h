@@ -29,6 +29,15 @@ static inline void steps_merge(struct step_set *set, const struct step_set *more
     }
 }
 
+/* The set must not be full. */
+static inline uint32_t steps_first_missing(const struct step_set *set) {
+    uint32_t word = 0;
+    while (set->word[word] == UINT64_MAX) {
+        word++;
+    }
+    return 64 * word + (uint32_t)__builtin_ctzl(~set->word[word]);
+}
+
 /* NO_INDEX if the set has all of the range. */
 static inline uint32_t steps_last_missing(const struct step_set *set, uint32_t first,
                                           uint32_t end) {
@@ -89,8 +98,9 @@ struct block {
     uint32_t first, end;
 };
 
-/* Appends the next op of its stretch. */
-void segment_add(struct segment *segment, uint32_t op);
+/* Appends the next op of its stretch, which has that part of the list. */
+void segment_add(struct segment *segment, uint32_t op, const wait_list *waits, uint32_t first_wait,
+                 uint32_t wait_count);
 /* The shortest block that ends there. */
 struct block segment_block_before(const struct segment *segment, uint32_t end);
 

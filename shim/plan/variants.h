@@ -9,6 +9,7 @@ struct variant {
     uint32_t lanes;            /* the most that it spreads over */
     uint32_t prefetch_percent; /* of what the cost model allows a gap */
     bool moves_kernels;        /* and else GEMMs, copies and memsets alone */
+    bool renames;
 };
 
 /* What a variant or a plan changes, which is what rules can ask for. Sets of these are masks. */
@@ -16,12 +17,13 @@ enum feature {
     FEATURE_BRANCHES = 1,
     FEATURE_PREFETCHES = 2,
     FEATURE_KERNELS = 4, /* on branches, and so never without those */
-    ALL_FEATURES = 7,
+    FEATURE_RENAMES = 8, /* likewise */
+    ALL_FEATURES = 15,
 };
 
 enum {
     PLAIN_VARIANT = 0,
-    MOST_VARIANTS = 10,
+    MOST_VARIANTS = 13,
 };
 
 extern const struct variant variants[];
@@ -33,6 +35,9 @@ static inline uint32_t variant_bit(uint32_t variant) {
 }
 
 #define FOR_EACH_VARIANT FOR_EACH_BIT
+
+/* Those that are `possible`. Renaming comes with all the branches that are. */
+uint32_t features_within(uint32_t features, uint32_t possible);
 
 uint32_t variant_features(uint32_t variant);
 /* The first with just those features. */

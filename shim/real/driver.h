@@ -29,6 +29,7 @@
     X(cuGraphMemsetNodeSetParams, REQUIRED) X(cuGraphNodeFindInClone, REQUIRED) \
     X(cuGraphNodeGetDependencies_v2, REQUIRED) X(cuGraphNodeGetType, REQUIRED) \
     X(cuGraphNodeGetDependentNodes_v2, REQUIRED) X(cuGraphDestroyNode, REQUIRED) \
+    X(cuGraphMemcpyNodeGetParams, REQUIRED) X(cuGraphMemcpyNodeSetParams, REQUIRED) \
     X(cuGraphRemoveDependencies_v2, REQUIRED) X(cuKernelGetName, REQUIRED) \
     X(cuKernelGetParamInfo, REQUIRED) X(cuLaunchKernelEx, REQUIRED) X(cuMemAlloc_v2, REQUIRED) \
     X(cuMemFreeAsync, REQUIRED) X(cuMemFree_v2, REQUIRED) X(cuMemGetInfo_v2, REQUIRED) \

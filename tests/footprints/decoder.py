@@ -20,7 +20,7 @@ class Span(c.Structure):
 class Found(c.Structure):
     _fields_ = [("loose", c.c_uint32), ("items", c.c_uint64), ("traffic", c.c_uint64)]
     _fields_ += [("result_bytes", c.c_uint64), ("count", c.c_uint32), ("written", c.c_uint32)]
-    _fields_ += [("span", Span * 16)]
+    _fields_ += [("span", Span * 16), ("field", c.c_void_p * 16)]
 
 
 class Launch(c.Structure):

@@ -68,9 +68,10 @@ bool __wrap_call_nodes_find(CUstream stream, const struct stream_ends *before,
 }
 
 WRAP(reissue_gemms);
-bool __wrap_reissue_gemms(struct outline *outline, const reissue_list *gemms, CUgraph clone) {
+bool __wrap_reissue_gemms(struct outline *outline, const struct plan *plan,
+                          const CUdeviceptr *windows, const reissue_list *gemms, CUgraph clone) {
     is_reissuing = true;
-    bool all_match = __real_reissue_gemms(outline, gemms, clone);
+    bool all_match = __real_reissue_gemms(outline, plan, windows, gemms, clone);
     is_reissuing = false;
     return all_match || is("mismatch_ignored");
 }

@@ -25,6 +25,10 @@ bool form_keep(struct kernel_form *form, kernel_decoder *decode, const void *fac
     sizes_are(sizes, (const size_t[]){__VA_ARGS__}, LENGTH(((const size_t[]){__VA_ARGS__})))
 bool sizes_are(struct parameter_sizes sizes, const size_t *expected, size_t count);
 
+static inline const void *field_at(const void *parameter, size_t offset) {
+    return (const char *)parameter + offset;
+}
+
 /* Parameters need not be aligned. */
 static inline uint32_t u32_at(const void *parameter, size_t offset) {
     uint32_t word = 0;
@@ -67,12 +71,14 @@ enum {
 struct axes {
     uint32_t count;
     bool is_invalid;
+    uint64_t start; /* past its address */
     struct repeat axis[MOST_AXES];
 };
 
 static inline void axes_clear(struct axes *axes) {
     axes->count = 0;
     axes->is_invalid = false;
+    axes->start = 0;
 }
 
 /* Of `count` elements, `stride` times `unit` bytes apart. */
@@ -86,8 +92,9 @@ enum touch {
     WORDS = 4, /* by atomics, which take the whole 4-byte word around a smaller element */
 };
 
-/* Adds an operand, once `items` is set. They are false if it is no possible operand. */
-bool touch_axes(struct kernel_footprint *found, uint32_t touch, uint64_t address, uint32_t element,
+/* Adds the operand whose address is in that field of a parameter, once `items` is set. They are
+ * false if it is no possible operand. */
+bool touch_axes(struct kernel_footprint *found, uint32_t touch, const void *field, uint32_t element,
                 struct axes *axes);
-bool touch_run(struct kernel_footprint *found, uint32_t touch, uint64_t address, uint32_t element,
+bool touch_run(struct kernel_footprint *found, uint32_t touch, const void *field, uint32_t element,
                uint64_t count);

@@ -17,6 +17,8 @@ struct kernel_footprint {
     uint64_t traffic;      /* in bytes, without the rest of what an index could reach */
     uint64_t result_bytes; /* the least that it writes into its first written span */
     struct footprint footprint;
+    /* For each exact span, the word of a parameter that moves it, and nothing else. */
+    const void *field[FOOTPRINT_MAX_SPANS];
 };
 
 struct parameter_sizes {

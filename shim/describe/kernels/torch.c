@@ -72,10 +72,10 @@ void calculator_add_axes(const struct calculator *calculator, uint32_t operand, 
     axes->is_invalid |= calculator->items == 0 || reach > UINT32_MAX;
 }
 
-bool touch_calculated(struct kernel_footprint *found, uint32_t touch, uint64_t address,
+bool touch_calculated(struct kernel_footprint *found, uint32_t touch, const void *field,
                       uint32_t element, const struct calculator *calculator, uint32_t operand) {
     struct axes axes;
     axes_clear(&axes);
     calculator_add_axes(calculator, operand, 1, &axes);
-    return touch_axes(found, touch, address, element, &axes);
+    return touch_axes(found, touch, field, element, &axes);
 }

@@ -38,7 +38,7 @@ struct calculator calculator_at(const void *parameter, size_t offset, uint32_t o
 void calculator_add_axes(const struct calculator *calculator, uint32_t operand, uint32_t unit,
                          struct axes *axes);
 /* An operand whose strides are in bytes, and that has no other axes. */
-bool touch_calculated(struct kernel_footprint *found, uint32_t touch, uint64_t address,
+bool touch_calculated(struct kernel_footprint *found, uint32_t touch, const void *field,
                       uint32_t element, const struct calculator *calculator, uint32_t operand);
 
 /* What an elementwise kernel applies to each item. */

@@ -27,8 +27,8 @@ static bool decode(const struct kernel_form *form, const struct kernel_launch *l
     return grid_fits(launch, found->items, THREADS, 1) &&
            (!kernel.is_exact || element == kernel.scalar_bytes) &&
            !holds_address(launch, launch->parameters[1], 0, 2 * (size_t)kernel.scalar_bytes) &&
-           touch_run(found, kernel.is_exact ? WRITES : WRITES | SOME, address, element,
-                     found->items);
+           touch_run(found, kernel.is_exact ? WRITES : WRITES | SOME, launch->parameters[2],
+                     element, found->items);
 }
 
 bool torch_arange(const struct term *name, struct parameter_sizes sizes, struct kernel_form *form) {

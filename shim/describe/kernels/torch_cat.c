@@ -51,17 +51,17 @@ static uint32_t cell(const struct cat *kernel, const uint8_t *table, enum column
 
 static bool touch_input(const struct cat *kernel, const uint8_t *table, uint32_t dim, size_t slot,
                         struct kernel_footprint *found) {
-    uint64_t address = u64_at(table, ADDRESSES + 8 * slot);
+    const void *field = field_at(table, ADDRESSES + 8 * slot);
     uint32_t count = cell(kernel, table, COUNTS, slot);
     if (!kernel->reads_layouts || table[(size_t)IS_CONTIGUOUS * kernel->slots + slot]) {
-        return touch_run(found, READS, address, kernel->element, count);
+        return touch_run(found, READS, field, kernel->element, count);
     }
     const uint8_t *layout = table + (size_t)LAYOUTS * kernel->slots +
                             (kernel->layouts > 1 ? slot : 0) * sizeof(struct sizes_and_strides);
     struct axes axes;
     return add_axes(kernel, layout, dim, cell(kernel, table, LENGTHS, slot), kernel->element,
                     &axes) == count &&
-           touch_axes(found, READS, address, kernel->element, &axes);
+           touch_axes(found, READS, field, kernel->element, &axes);
 }
 
 /* The inputs lie side by side along the dim, and so make one span of the result. */
@@ -91,10 +91,10 @@ static bool touch_result(const struct cat *kernel, const struct kernel_launch *l
     found->result_bytes = found->items * kernel->element;
     axes_add(&axes, (end - first) * trailing / per_vector, stride, unit);
     uint64_t offset = first * factor;
+    axes.start = offset * kernel->element;
     return stride == (kernel->per_vector != 0 ? 1 : factor) && offset <= UINT32_MAX &&
            offset % per_vector == 0 &&
-           touch_axes(found, WRITES, u64_at(launch->parameters[0], 0) + offset * kernel->element,
-                      unit, &axes);
+           touch_axes(found, WRITES, launch->parameters[0], unit, &axes);
 }
 
 static bool decode(const struct kernel_form *form, const struct kernel_launch *launch,

@@ -49,11 +49,11 @@ static bool decode_vectorized(const struct kernel_form *form, const struct kerne
         holds = grid_fits(launch, found->items, THREADS, per_thread);
     }
     for (uint32_t i = 0; holds && i < operands_of(&kernel); i++) {
-        uint64_t address = u64_at(launch->parameters[2], 8 * (size_t)i);
+        const void *field = field_at(launch->parameters[2], 8 * (size_t)i);
         uint32_t known = kernel.functor.element[i];
-        uint32_t widest = widest_at(address / kernel.per_thread);
+        uint32_t widest = widest_at(u64_at(field, 0) / kernel.per_thread);
         widest = i == 0 ? MIN(widest, WIDEST_VECTOR / kernel.per_thread) : widest;
-        holds = known <= widest && touch_run(found, touch_of(&kernel, i, known, found), address,
+        holds = known <= widest && touch_run(found, touch_of(&kernel, i, known, found), field,
                                              known != 0 ? known : widest, found->items);
     }
     return holds && !reaches_other_memory(&kernel, launch, 0);
@@ -75,13 +75,13 @@ static bool touch_unrolled(const struct elementwise *kernel, const struct kernel
     bool is_result = operand < kernel->results;
     uint32_t group = is_result ? kernel->results : kernel->inputs;
     uint32_t member = is_result ? operand : operand - kernel->results;
-    uint64_t address = u64_at(launch->parameters[2], 8 * (size_t)operand);
+    const void *field = field_at(launch->parameters[2], 8 * (size_t)operand);
     uint32_t known = kernel->casts ? cast_element(launch->parameters[5 + is_result], group, member)
                                    : kernel->functor.element[operand];
-    uint32_t element = known != 0 || kernel->casts ? known : widest_at(address);
+    uint32_t element = known != 0 || kernel->casts ? known : widest_at(u64_at(field, 0));
     uint32_t touch = touch_of(kernel, operand, known, found);
     if (!kernel->is_strided) {
-        return touch_run(found, touch, address, element, found->items);
+        return touch_run(found, touch, field, element, found->items);
     }
     struct calculator calculator = calculator_at(launch->parameters[3 + is_result], 0, group);
     struct axes axes;
@@ -93,8 +93,8 @@ static bool touch_unrolled(const struct elementwise *kernel, const struct kernel
         last += (uint64_t)(axes.axis[i].stride * (axes.axis[i].count - 1));
     }
     return calculator.items == found->items && !axes.is_invalid &&
-           (known != 0 ? touch_axes(found, touch, address, element, &axes)
-                       : touch_run(found, touch, address, element, last + 1));
+           (known != 0 ? touch_axes(found, touch, field, element, &axes)
+                       : touch_run(found, touch, field, element, last + 1));
 }
 
 static bool decode_unrolled(const struct kernel_form *form, const struct kernel_launch *launch,
@@ -129,7 +129,7 @@ static bool decode_closure(const struct kernel_form *form, const struct kernel_l
     bool holds = calculator.items == found->items &&
                  grid_fits(launch, found->items, THREADS, kernel.per_thread);
     for (uint32_t i = 0; holds && i < operands; i++) {
-        uint64_t address = u64_at(closure, addresses_in_closure(operands) + 8 * (size_t)i);
+        const void *field = field_at(closure, addresses_in_closure(operands) + 8 * (size_t)i);
         bool has_dtype = kernel.casts && kernel.functor.state_bytes != 0;
         uint32_t known = has_dtype      ? torch_dtype_bytes(closure[kernel.state_end + i])
                          : kernel.casts ? 0
@@ -137,11 +137,11 @@ static bool decode_closure(const struct kernel_form *form, const struct kernel_l
         struct axes axes;
         axes_clear(&axes);
         calculator_add_axes(&calculator, i, 1, &axes);
-        uint64_t offsets = address;
+        uint64_t offsets = u64_at(field, 0);
         for (uint32_t j = 0; j < axes.count; j++) {
             offsets |= (uint64_t)axes.axis[j].stride;
         }
-        holds = touch_axes(found, touch_of(&kernel, i, known, found), address,
+        holds = touch_axes(found, touch_of(&kernel, i, known, found), field,
                            known != 0 || has_dtype ? known : widest_at(offsets), &axes);
     }
     return holds && !reaches_other_memory(&kernel, launch, state_in_closure(operands));

@@ -35,8 +35,8 @@ struct indexing {
     bool is_atomic;
 };
 
-static uint64_t field(const struct layout *layout, const void *closure, uint64_t number) {
-    return u64_at(closure, roundup(calculator_bytes(layout->operands), 8) + 8 * number);
+static const void *field(const struct layout *layout, const void *closure, uint64_t number) {
+    return field_at(closure, roundup(calculator_bytes(layout->operands), 8) + 8 * number);
 }
 
 static bool decode(const struct kernel_form *form, const struct kernel_launch *launch,
@@ -47,7 +47,7 @@ static bool decode(const struct kernel_form *form, const struct kernel_launch *l
     const void *closure = launch->parameters[1];
     struct calculator calculator = calculator_at(closure, 0, layout->operands);
     uint64_t indices =
-        layout->index_count != NONE ? field(layout, closure, layout->index_count) : 1;
+        layout->index_count != NONE ? u64_at(field(layout, closure, layout->index_count), 0) : 1;
     found->items = number_at(launch->parameters[0], 0, kernel.count_bytes);
     found->result_bytes = times(found->items, kernel.element);
     if (calculator.items != found->items || indices > TORCH_MOST_DIMS ||
@@ -58,8 +58,8 @@ static bool decode(const struct kernel_form *form, const struct kernel_launch *l
     axes_clear(&axes);
     calculator_add_axes(&calculator, layout->indexed.operand, 1, &axes);
     for (uint32_t i = 0; i < indices; i++) {
-        axes_add(&axes, field(layout, closure, layout->size + i),
-                 field(layout, closure, layout->stride + i),
+        axes_add(&axes, u64_at(field(layout, closure, layout->size + i), 0),
+                 u64_at(field(layout, closure, layout->stride + i), 0),
                  layout->index_count != NONE ? 1 : kernel.element);
     }
     /* The first operand is the result. */

@@ -14,13 +14,13 @@ struct rows {
     bool scatters;
 };
 
-static bool touch_rows(uint32_t touch, uint64_t address, uint64_t rows, uint64_t stride,
+static bool touch_rows(uint32_t touch, const void *field, uint64_t rows, uint64_t stride,
                        uint64_t width, struct kernel_footprint *found) {
     struct axes axes;
     axes_clear(&axes);
     axes_add(&axes, width / ALIGNMENT, 1, ALIGNMENT);
     axes_add(&axes, rows, stride, 1);
-    return width % ALIGNMENT == 0 && touch_axes(found, touch, address, ALIGNMENT, &axes);
+    return width % ALIGNMENT == 0 && touch_axes(found, touch, field, ALIGNMENT, &axes);
 }
 
 static bool decode(const struct kernel_form *form, const struct kernel_launch *launch,
@@ -36,12 +36,11 @@ static bool decode(const struct kernel_form *form, const struct kernel_launch *l
     /* In older releases a gather takes a row for each block, whatever its count says. */
     return (kernel.scatters || launch->grid[0] <= count) && launch->grid[2] == 1 &&
            (strides[0] | strides[1]) <= UINT64_MAX / kernel.unit &&
-           touch_rows(SOME | (kernel.scatters ? WRITES : READS),
-                      u64_at(parameters[!kernel.scatters], 0), u64_at(parameters[5], 0),
-                      strides[0] * kernel.unit, width, found) &&
-           touch_rows(kernel.scatters ? READS : WRITES, u64_at(parameters[kernel.scatters], 0),
-                      count, strides[1] * kernel.unit, width, found) &&
-           touch_run(found, READS, u64_at(parameters[2], 0), kernel.index_element, count);
+           touch_rows(SOME | (kernel.scatters ? WRITES : READS), parameters[!kernel.scatters],
+                      u64_at(parameters[5], 0), strides[0] * kernel.unit, width, found) &&
+           touch_rows(kernel.scatters ? READS : WRITES, parameters[kernel.scatters], count,
+                      strides[1] * kernel.unit, width, found) &&
+           touch_run(found, READS, parameters[2], kernel.index_element, count);
 }
 
 bool torch_index_rows(const struct term *name, struct parameter_sizes sizes,

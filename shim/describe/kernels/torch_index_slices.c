@@ -60,7 +60,7 @@ static bool touch_slices(const struct slicing *kernel, const struct kernel_launc
                  kernel->element);
     }
     return dim < dims && size_in(kernel, info, dim) == 1 && items == slice &&
-           touch_axes(found, touch, u64_at(info, 0), kernel->element, &axes);
+           touch_axes(found, touch, info, kernel->element, &axes);
 }
 
 static bool decode(const struct kernel_form *form, const struct kernel_launch *launch,
@@ -93,7 +93,7 @@ static bool decode(const struct kernel_form *form, const struct kernel_launch *l
                         kernel.adds ? reach : count, slice, found) &&
            touch_slices(&kernel, launch, SOURCE, kernel.adds ? READS : READS | SOME,
                         kernel.adds ? count : reach, slice, found) &&
-           touch_axes(found, READS, u64_at(index, 0), kernel.index_element, &axes);
+           touch_axes(found, READS, index, kernel.index_element, &axes);
 }
 
 static bool has_parameters(const struct slicing *kernel, struct parameter_sizes sizes) {

@@ -22,18 +22,19 @@ struct norm {
     bool is_rms;
 };
 
-static bool touch_address(const struct norm *kernel, char letter, uint64_t address, uint64_t rows,
+static bool touch_address(const struct norm *kernel, char letter, const void *field, uint64_t rows,
                           uint64_t length, struct kernel_footprint *found) {
+    bool is_null = u64_at(field, 0) == 0;
     if (letter == 'x' || letter == 'y') {
-        return touch_run(found, letter == 'y' ? WRITES : READS, address, kernel->element,
+        return touch_run(found, letter == 'y' ? WRITES : READS, field, kernel->element,
                          found->items);
     }
     if (letter == 'w') {
-        return address == 0 || touch_run(found, READS, address, kernel->element, length);
+        return is_null || touch_run(found, READS, field, kernel->element, length);
     }
     bool is_unused = kernel->is_rms && (letter == 'm' || letter == 'M');
     uint32_t touch = (letter == 'M' || letter == 'D' ? WRITES : READS) | (is_unused ? SOME : 0);
-    return (is_unused && address == 0) || touch_run(found, touch, address, kernel->statistic, rows);
+    return (is_unused && is_null) || touch_run(found, touch, field, kernel->statistic, rows);
 }
 
 static bool decode(const struct kernel_form *form, const struct kernel_launch *launch,
@@ -50,8 +51,7 @@ static bool decode(const struct kernel_form *form, const struct kernel_launch *l
     /* From the last, which is the result. */
     for (size_t i = count; holds && i-- > 0;) {
         holds = touch_address(&kernel, kernel.addresses[i],
-                              u64_at(launch->parameters[kernel.first_address + i], 0), rows, length,
-                              found);
+                              launch->parameters[kernel.first_address + i], rows, length, found);
     }
     return holds;
 }

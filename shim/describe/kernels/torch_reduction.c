@@ -52,52 +52,56 @@ static bool read_shape(const struct reduction *kernel, const struct kernel_launc
            (own->input_factor[2] != 0) == (own->blocks_per_result > 1);
 }
 
+/* Of the struct as it lies in the parameter. */
+#define ADDRESS(fields, name) field_at(fields, offsetof(struct addresses, name))
+
 /* The second result has the first one's strides, counted in elements. */
 static bool touch_second_result(const struct reduction *kernel, const struct calculator *kept,
-                                uint64_t address, struct kernel_footprint *found) {
+                                const void *field, struct kernel_footprint *found) {
     struct axes axes;
     axes_clear(&axes);
     calculator_add_axes(kept, 0, 1, &axes);
     for (uint32_t i = 0; i < axes.count; i++) {
         axes.axis[i].stride = axes.axis[i].stride / kernel->result[0] * kernel->result[1];
     }
-    return touch_axes(found, WRITES, address, kernel->result[1], &axes);
+    return touch_axes(found, WRITES, field, kernel->result[1], &axes);
 }
 
 static bool touch_results(const struct reduction *kernel, const struct calculator *kept,
-                          const struct addresses *addresses, struct kernel_footprint *found) {
-    uint64_t first = addresses->result[0];
+                          const struct addresses *addresses, const void *fields,
+                          struct kernel_footprint *found) {
+    const void *first = ADDRESS(fields, result[0]);
     return touch_calculated(found, WRITES, first, kernel->result[0], kept, 0) &&
            (!addresses->accumulates ||
             touch_calculated(found, READS, first, kernel->result[0], kept, 0)) &&
            (addresses->result_count == 1 ||
             (addresses->result_count == 2 && addresses->is_final &&
-             touch_second_result(kernel, kept, addresses->result[1], found)));
+             touch_second_result(kernel, kept, ADDRESS(fields, result[1]), found)));
 }
 
 /* Blocks that share a result leave partial ones, and count how many of them have. The room for
  * those is taken as PyTorch allocates it, which is more than they use. */
-static bool touch_scratch(const struct configuration *own, const struct addresses *addresses,
-                          uint32_t blocks, struct kernel_footprint *found) {
+static bool touch_scratch(const struct configuration *own, const void *fields, uint32_t blocks,
+                          struct kernel_footprint *found) {
     if (own->blocks_per_result == 1) {
         return true;
     }
     uint64_t lanes = own->input_factor[0] != 0 ? 1 : own->block_width;
     uint64_t partials =
         times(times(own->results, own->blocks_per_result), lanes * own->results_per_vector);
-    return touch_run(found, WRITES | SOME, addresses->partials, 1,
+    return touch_run(found, WRITES | SOME, ADDRESS(fields, partials), 1,
                      times(partials, own->partial_bytes)) &&
-           touch_run(found, WRITES, addresses->semaphores, 4, blocks) &&
-           touch_run(found, READS, addresses->semaphores, 4, blocks);
+           touch_run(found, WRITES, ADDRESS(fields, semaphores), 4, blocks) &&
+           touch_run(found, READS, ADDRESS(fields, semaphores), 4, blocks);
 }
 
 static bool decode(const struct kernel_form *form, const struct kernel_launch *launch,
                    struct kernel_footprint *found) {
     struct reduction kernel;
     FORM_READ(form, kernel);
+    const void *fields = field_at(launch->parameters[0], kernel.addresses_at);
     struct addresses addresses;
-    memcpy(&addresses, (const uint8_t *)launch->parameters[0] + kernel.addresses_at,
-           sizeof addresses);
+    memcpy(&addresses, fields, sizeof addresses);
     /* The operator's size is not in the name, so there may be padding before the addresses. */
     struct shape shape;
     size_t at = kernel.addresses_at - shape_bytes();
@@ -114,9 +118,10 @@ static bool decode(const struct kernel_form *form, const struct kernel_launch *l
     /* An operator with no state is a word of padding, if the identity is aligned so. */
     size_t operator_end =
         identity % 8 == 0 && shape.at == 8 + identity ? 0 : shape.at - MIN(shape.at, identity);
-    return addresses.accumulator == 0 && touch_results(&kernel, &shape.kept, &addresses, found) &&
-           touch_axes(found, READS, addresses.input, kernel.input, &axes) &&
-           touch_scratch(&shape.configuration, &addresses, launch->grid[0], found) &&
+    return addresses.accumulator == 0 &&
+           touch_results(&kernel, &shape.kept, &addresses, fields, found) &&
+           touch_axes(found, READS, ADDRESS(fields, input), kernel.input, &axes) &&
+           touch_scratch(&shape.configuration, fields, launch->grid[0], found) &&
            !holds_address(launch, launch->parameters[0], 0, operator_end);
 }
 

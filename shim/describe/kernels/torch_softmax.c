@@ -46,9 +46,8 @@ static bool decode(const struct kernel_form *form, const struct kernel_launch *l
     found->result_bytes = found->items * kernel.result;
     bool has_mask = kernel.shape == ROWS_FOR_EACH_WARP && u64_at(launch->parameters[5], 0) != 0;
     return !has_mask && launch->grid[2] == 1 &&
-           touch_run(found, WRITES, u64_at(launch->parameters[0], 0), kernel.result,
-                     found->items) &&
-           touch_run(found, READS, u64_at(launch->parameters[1], 0), kernel.input, found->items);
+           touch_run(found, WRITES, launch->parameters[0], kernel.result, found->items) &&
+           touch_run(found, READS, launch->parameters[1], kernel.input, found->items);
 }
 
 /* The template has the types of the input, the sums and the result, from `input` on. */

@@ -64,14 +64,16 @@ static bool join_nearest_reads(struct kernel_footprint *found) {
         return false;
     }
     footprint->span[dropped] = footprint->span[last];
+    found->field[dropped] = found->field[last];
     found->loose |= 1U << kept | (found->loose >> last & 1) << dropped;
     found->loose &= ~(1U << last);
     return span_make(&footprint->span[kept], nearest.begin, (int64_t)(nearest.end - nearest.begin),
                      ONCE, ONCE);
 }
 
-bool touch_axes(struct kernel_footprint *found, uint32_t touch, uint64_t address, uint32_t element,
+bool touch_axes(struct kernel_footprint *found, uint32_t touch, const void *field, uint32_t element,
                 struct axes *axes) {
+    uint64_t address = u64_at(field, 0) + axes->start;
     if (axes->is_invalid || element == 0 || address % element != 0 ||
         (found->footprint.count == FOOTPRINT_MAX_SPANS && !join_nearest_reads(found))) {
         return false;
@@ -107,14 +109,15 @@ bool touch_axes(struct kernel_footprint *found, uint32_t touch, uint64_t address
     uint32_t index = footprint->count - 1;
     uint64_t bytes = MIN(span_bytes(&footprint->span[index]), times(found->items, element));
     found->loose |= (uint32_t)is_loose << index;
+    found->field[index] = field;
     found->traffic += bytes;
     return true;
 }
 
-bool touch_run(struct kernel_footprint *found, uint32_t touch, uint64_t address, uint32_t element,
+bool touch_run(struct kernel_footprint *found, uint32_t touch, const void *field, uint32_t element,
                uint64_t count) {
     struct axes axes;
     axes_clear(&axes);
     axes_add(&axes, count, 1, element);
-    return touch_axes(found, touch, address, element, &axes);
+    return touch_axes(found, touch, field, element, &axes);
 }
