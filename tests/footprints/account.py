@@ -2,10 +2,11 @@
 TorchDispatchMode sees them, and its temporaries, from the allocator's history."""
 
 import ctypes
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import torch
-from simtrace.runs import Runs, strided, union
+from simtrace.account import Operands
+from simtrace.runs import strided
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
@@ -24,21 +25,15 @@ IGNORE_THE_FIRST = [
 
 
 @dataclass
-class Operator:
+class Operator(Operands):
     name: str
-    reads: Runs
-    writes: Runs
     allocations: range  # by their number
     work: range  # as the account's `position` counts it
-    temporaries: Runs = field(default_factory=list)  # all that it allocates, results too
 
 
-def runs_of(tensors):
-    return union(
-        run
-        for tensor in tensors
-        if isinstance(tensor, torch.Tensor) and tensor.is_cuda and tensor.layout == torch.strided
-        for run in strided(
+def runs_of_each(tensors):
+    return [
+        strided(
             tensor.data_ptr(),
             tensor.element_size(),
             [
@@ -46,7 +41,9 @@ def runs_of(tensors):
                 for stride, size in zip(tensor.stride(), tensor.shape, strict=True)
             ],
         )
-    )
+        for tensor in tensors
+        if isinstance(tensor, torch.Tensor) and tensor.is_cuda and tensor.layout == torch.strided
+    ]
 
 
 def within(tensor, index, whole_dim=None):
@@ -121,7 +118,8 @@ class Account(TorchDispatchMode):
             read += [] if argument.is_out or is_ignored else tensors
             written += tensors if argument.alias_info and argument.alias_info.is_write else []
         allocations = range(allocations, allocations_so_far())
-        self.operators.append(Operator(name, runs_of(read), runs_of(written), allocations, work))
+        operands = runs_of_each(read), runs_of_each(written), []
+        self.operators.append(Operator(*operands, name, allocations, work))
 
     def close(self):
         """The operators, with their temporaries."""
@@ -130,5 +128,5 @@ class Account(TorchDispatchMode):
         first = allocations_so_far() - len(made)
         for operator in self.operators:
             blocks = [made[number - first] for number in operator.allocations]
-            operator.temporaries = union((b["addr"], b["addr"] + b["size"]) for b in blocks)
+            operator.blocks = [[(block["addr"], block["addr"] + block["size"])] for block in blocks]
         return self.operators

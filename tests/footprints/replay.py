@@ -48,7 +48,7 @@ def main():
             nodes = [operator.work.start, operator.work.stop]
             line = {"name": operator.name, "launches": [launch], "nodes": nodes}
             lines.append(
-                line | {key: vars(operator)[key] for key in ("reads", "writes", "temporaries")}
+                line | {key: vars(operator)[key] for key in ("inputs", "outputs", "blocks")}
             )
     options.account.write_text("".join(json.dumps(line) + "\n" for line in lines))
 

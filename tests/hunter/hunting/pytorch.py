@@ -24,9 +24,9 @@ from hunting.trial import GENERATOR, Failure, Setup
 PER_PROCESS = 25  # since importing PyTorch takes seconds
 # A process's first seed chooses.
 POLICIES = [
-    "[graph]\nkernels = on\n[rule]\naction = reroute\nmode = graph\nprefetch = on\n",
+    "[graph]\nkernels = on\nrename = on\n[rule]\naction = reroute\nmode = graph\nprefetch = on\n",
     "",
-    "[pool]\nlanes = 2\n[graph]\nkernels = on\n",
+    "[pool]\nlanes = 2\n[graph]\nkernels = on\nrename = on\n",
 ]
 
 
@@ -59,7 +59,7 @@ def lost_order(folder: Path, seeds: range) -> Failure | None:
         lost = compare(plain, shimmed, load_account(folder / "plain.account"))
     except Mismatch as cause:
         return Failure("order", str(cause))
-    found = (f"seed {seeds[(each.before.launch or 1) - 1]}: {each}" for each in lost[:1])
+    found = (f"seed {seeds[(each.launch or 1) - 1]}: {each}" for each in lost[:1])
     return next((Failure("order", text) for text in found), None)
 
 

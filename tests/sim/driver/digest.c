@@ -55,11 +55,6 @@ static void run(const void *payload, host_view_fn *view) {
 CUresult digest_work(struct kernel_work *kernel, const CUDA_KERNEL_NODE_PARAMS *params) {
     REQUIRE(params->kernelParams && params->kernelParams[0], CUDA_ERROR_INVALID_VALUE);
     struct native_kernel *native = &kernel->argument.native;
-    /* What is read back from a graph's node is already in this form. */
-    if (memcmp(params->kernelParams[0], &(__typeof__(&run)){run}, sizeof(void *)) == 0) {
-        memcpy(native, params->kernelParams[0], sizeof *native);
-        return CUDA_SUCCESS;
-    }
     struct job job;
     memcpy(&job, params->kernelParams[0], sizeof job);
     *native = (struct native_kernel){

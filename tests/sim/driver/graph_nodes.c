@@ -1,4 +1,5 @@
 /* The calls that add, read and set one type of node, in a graph or an executable graph. */
+#include "driver/digest.h"
 #include "driver/kernel.h"
 #include "driver/memory.h"
 #include "driver/module.h"
@@ -40,6 +41,10 @@ CUresult model_cuGraphExecKernelNodeSetParams_v2(CUgraphExec exec, CUgraphNode n
 static void list_arguments(CUgraphNode node) {
     struct kernel_work *kernel = &node->work.kernel;
     const struct parameters *parameters = kernel->function->parameters;
+    if (strcmp(kernel->function->name, DIGEST_NAME) == 0) {
+        node->arguments[0] = kernel->argument.native.payload;
+        return;
+    }
     if (kernel->packed) {
         node->packed_bytes = parameters_bytes(parameters);
         void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &kernel->argument,

@@ -39,6 +39,30 @@ CUresult node_check(CUgraphNode node, CUgraphNodeType type, const void *params) 
                : CUDA_ERROR_INVALID_VALUE;
 }
 
+static void note_edit(struct edits *edits, uint64_t place, uint64_t was, uint64_t is) {
+    if (was != is && edits->count < NATIVE_MAX_ACCESSES) {
+        edits->at[edits->count++] = (struct edit){place, was};
+    }
+}
+
+static void note_edits(const struct work *old, struct work *work) {
+    if (work_is_foreign(work) && work->kernel.function == old->kernel.function) {
+        for (size_t at = 0; at < MAX_PARAMETER_BYTES; at += sizeof(uint64_t)) {
+            uint64_t was, is;
+            memcpy(&was, old->kernel.argument.bytes + at, sizeof was);
+            memcpy(&is, work->kernel.argument.bytes + at, sizeof is);
+            note_edit(&work->edits, at, was, is);
+        }
+        return;
+    }
+    struct footprint was, is;
+    work_footprint(old, &was);
+    work_footprint(work, &is);
+    for (size_t i = 0; was.count == is.count && i < is.count; i++) {
+        note_edit(&work->edits, i, was.access[i].region.address, is.access[i].region.address);
+    }
+}
+
 CUresult node_set(CUgraphNode node, struct work *work) {
     TRY(node_check(node, work->type, work));
     if (work->type == CU_GRAPH_NODE_TYPE_KERNEL) {
@@ -47,6 +71,7 @@ CUresult node_set(CUgraphNode node, struct work *work) {
         work->kernel.launched_plainly = node->work.kernel.launched_plainly &&
                                         work->kernel.function == node->work.kernel.function;
     }
+    note_edits(&node->work, work);
     node_set_work(node, work);
     return CUDA_SUCCESS;
 }

@@ -145,6 +145,13 @@ static void write_launch(const struct kernel_work *kernel) {
     fprintf(file, "],\"arguments\":\"%.*s\"", (int)(2 * bytes), hex);
 }
 
+static void write_edits(const struct edits *edits) {
+    for (size_t i = 0; i < edits->count; i++) {
+        fprintf(file, "%s[%" PRIu64 ",%" PRIu64 "]%s", i ? "," : ",\"edits\":[", edits->at[i].place,
+                edits->at[i].was, i + 1 == edits->count ? "]" : "");
+    }
+}
+
 void trace_work(const struct op *op, const struct footprint *footprint) {
     const char *kind = work_kind(op->work);
     if (!file || !kind) {
@@ -167,6 +174,7 @@ void trace_work(const struct op *op, const struct footprint *footprint) {
     if (op->work->type == CU_GRAPH_NODE_TYPE_KERNEL && work_is_foreign(op->work)) {
         write_launch(&op->work->kernel);
     }
+    write_edits(&op->work->edits);
     write_footprint(footprint);
     end_line();
 }

@@ -57,8 +57,18 @@ struct value_work {
     CUstreamWaitValue_flags test;
 };
 
+/* What a node had before its parameters were last set: a foreign kernel's words by their offsets,
+ * or the addresses of other work's accesses by their indices. */
+struct edits {
+    size_t count;
+    struct edit {
+        uint64_t place, was;
+    } at[NATIVE_MAX_ACCESSES];
+};
+
 struct work {
     CUgraphNodeType type;
+    struct edits edits;
     union {
         struct kernel_work kernel;
         struct copy_work copy;

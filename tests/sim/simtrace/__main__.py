@@ -1,9 +1,9 @@
-"""Checks that a shimmed run keeps every order that matters in a plain run."""
+"""Checks that a shimmed run keeps every order and value that matters in a plain run."""
 
 import argparse
 import sys
 
-from . import Mismatch, Trace, compare, load_account
+from . import Mismatch, Trace, WrongValue, compare, load_account
 
 
 def main() -> int:
@@ -20,9 +20,10 @@ def main() -> int:
         print(f"sim-compare: cannot match the runs: {error}", file=sys.stderr)
         return 2
     if lost:
-        print(f"lost ordering (the first of {len(lost)}): {lost[0]}")
+        what = "wrong value" if isinstance(lost[0], WrongValue) else "lost ordering"
+        print(f"{what} (the first of {len(lost)}): {lost[0]}")
         return 1
-    print(f"no lost ordering among {len(plain.ops)} operations")
+    print(f"no lost ordering or wrong value among {len(plain.ops)} operations")
     return 0
 
 

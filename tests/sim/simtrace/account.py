@@ -8,40 +8,52 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
-from .footprint import Access, Footprint
-from .runs import Runs
-from .trace import Op, Trace
+from .runs import Runs, union
+from .trace import Op, Record, Trace
 
 
-@dataclass(frozen=True)
-class Operator:
+@dataclass
+class Operands:
+    """The bytes of each tensor, and of each block that is allocated, be it for a result."""
+
+    inputs: list[Runs]
+    outputs: list[Runs]
+    blocks: list[Runs]
+
+    @property
+    def reads(self) -> Runs:
+        return union(chain(*self.inputs))
+
+    @property
+    def writes(self) -> Runs:
+        return union(chain(*self.outputs))
+
+    @property
+    def temporaries(self) -> Runs:
+        return union(chain(*self.blocks))
+
+
+@dataclass
+class Operator(Operands):
     name: str
     launches: list[int]
     nodes: range
-    reads: Runs
-    writes: Runs
-    temporaries: Runs
 
-    def footprint(self) -> Footprint:
-        modes = ("read", self.reads), ("write", self.writes + self.temporaries)
-        accesses = (Access(mode, a, b - a, 1, 0, 1, 0) for mode, runs in modes for a, b in runs)
-        return Footprint(tuple(accesses), (), unknown=False)
+
+def _read_operator(line: Record) -> Operator:
+    inputs, outputs, blocks = (
+        [[(a, b) for a, b in runs] for runs in line[key]] for key in ("inputs", "outputs", "blocks")
+    )
+    return Operator(inputs, outputs, blocks, line["name"], line["launches"], range(*line["nodes"]))
 
 
 def load_account(path: str | os.PathLike[str]) -> list[Operator]:
     """Raises OSError or ValueError if the file is not an account."""
     with open(path, encoding="utf-8") as file:
         try:
-            return [
-                Operator(
-                    line["name"],
-                    line["launches"],
-                    range(*line["nodes"]),
-                    *([(a, b) for a, b in line[key]] for key in ("reads", "writes", "temporaries")),
-                )
-                for line in map(json.loads, file)
-            ]
+            return [_read_operator(line) for line in map(json.loads, file)]
         except (KeyError, TypeError, ValueError) as error:
             raise ValueError(f"{path} is not an account: {error!r}") from error
 

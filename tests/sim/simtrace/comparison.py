@@ -1,4 +1,4 @@
-"""Finds orderings of a plain run that a shimmed run lost."""
+"""Finds orderings and values of a plain run that a shimmed run lost."""
 
 from __future__ import annotations
 
@@ -6,10 +6,14 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from functools import cache
+from itertools import groupby, zip_longest
 
-from .account import Operator, ops_of_operators
+from .account import Operator
+from .footprint import Footprint
+from .places import Step, shifts_of, step_of_op, steps_of_operators
 from .trace import Op, Trace
+from .values import WrongValue, wrong_values
 
 
 class Mismatch(Exception):
@@ -22,6 +26,10 @@ class LostOrdering:
 
     before: Op
     after: Op | None
+
+    @property
+    def launch(self) -> int | None:
+        return self.before.launch
 
     def __str__(self) -> str:
         return f"{self.before} no longer happens before {self.after or 'the host has waited'}"
@@ -96,26 +104,36 @@ def _lost_waits(
         yield from (LostOrdering(pairs[number][1], None) for number in _bits(lost))
 
 
-def compare(plain: Trace, shimmed: Trace, account: Sequence[Operator] = ()) -> list[LostOrdering]:
-    """Each conflicting pair that is ordered in `plain` and not in `shimmed`. `account` is of the
-    plain run. Raises Mismatch."""
+def _wrong_values(partners: dict[Op, Op], operators: dict[Op, Step]) -> Iterator[WrongValue]:
+    for _, group in groupby(partners, lambda op: op.launch):
+        ops = list(group)
+        if any(shifts_of(op, partners[op]) for op in ops):
+            steps = (operators.get(op) or step_of_op(op, partners[op]) for op in ops)
+            once = [step for op, step in zip(ops, steps, strict=True) if op is step.ops[0]]
+            yield from wrong_values(once, partners)
+
+
+def compare(
+    plain: Trace, shimmed: Trace, account: Sequence[Operator] = ()
+) -> list[LostOrdering | WrongValue]:
+    """Each pair that is ordered in `plain`, and in `shimmed` conflicts and is not; and each value
+    that has moved wrongly. `account` is of the plain run. Raises Mismatch."""
     pairs = _match(plain, shimmed)
-    footprints = {op: op.footprint for op, _ in pairs}
-    # An account does not say which of an operator's kernels touches what.
-    siblings: dict[Op, list[Op]] = {}
-    for operator, ops in ops_of_operators(plain, account):
-        work = [op for op in ops if op.kind != "memset"]
-        for op in work:
-            if op.kind == "kernel":
-                footprints[op], siblings[op] = operator.footprint(), work
     partners = dict(pairs)
+    operators = steps_of_operators(plain, account, partners)
+
+    @cache
+    def work_of(op: Op) -> tuple[list[Op], Footprint]:
+        step = operators.get(op) if op.kind == "kernel" else None
+        step = step or step_of_op(op, partners[op])
+        return [each for each in step.ops if each is op or each.kind != "memset"], step.footprint()
 
     def is_lost(earlier: Op, later: Op) -> bool:
-        if not footprints[later].conflicts_with(footprints[earlier]):
+        (first, footprint), (second, other) = work_of(earlier), work_of(later)
+        if not footprint.conflicts_with(other):
             return False
-        first, second = siblings.get(earlier, [earlier]), siblings.get(later, [later])
         return len(first + second) == 2 or not (
-            first is second
+            first == second
             or any(shimmed.ordered(partners[a], partners[b]) for a in first for b in second)
         )
 
@@ -139,4 +157,5 @@ def compare(plain: Trace, shimmed: Trace, account: Sequence[Operator] = ()) -> l
         for number in _bits(overtaken(ours, theirs))
         if is_lost(pairs[number][0], ours)
     ]
-    return lost + list(_lost_waits(plain, shimmed, pairs, plain_before, shimmed_before))
+    waits = _lost_waits(plain, shimmed, pairs, plain_before, shimmed_before)
+    return [*_wrong_values(partners, operators), *lost, *waits]

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from graphlib import TopologicalSorter
+from itertools import accumulate
 from typing import Any
 
 from .footprint import Access, Footprint
@@ -34,6 +35,7 @@ class Op:
     ranges: list[tuple[int, int]]  # a prefetch's addresses and sizes
     node: list[int]  # its number in its graph, and in any child graph
     record: Record = field(repr=False)  # its first
+    edits: dict[int, int]  # what it had at a place among its addresses, before its node was set
     m: int = 0
     n: int = 0
     k: int = 0
@@ -45,6 +47,15 @@ class Op:
     workspace: int = 0
     workspace_size: int = 0
     index: int = 0  # in Trace.ops
+
+    @cached_property
+    def addresses(self) -> dict[int, int]:
+        """Of its accesses by their indices, or a foreign kernel's words by their offsets."""
+        if self.kind != "kernel":
+            accesses = enumerate(self.footprint.accesses)
+            return {i: each.address for i, each in accesses if each.mode in ("read", "write")}
+        data = bytes.fromhex(self.record.get("arguments", ""))
+        return {at: int.from_bytes(data[at : at + 8], "little") for at in range(0, len(data), 8)}
 
     def __str__(self) -> str:
         shape = f" {self.m}x{self.n}x{self.k}" if self.kind == "gemm" else ""
@@ -66,6 +77,8 @@ def _make_op(parts: Sequence[Record]) -> Op:
     mappings = tuple({tuple(mapping) for part in parts for mapping in part["mappings"]})
     opaque = first["kind"] in ("kernel", "host", "wait-value", "write-value")
     unknown = opaque or any(a.mode == "indirect" for a in accesses)
+    firsts = accumulate((len(part["accesses"]) for part in parts), initial=0)
+    edits = zip(firsts, (part.get("edits", []) for part in parts), strict=False)
     return Op(
         kind=first["kind"],
         name=first["name"],
@@ -80,6 +93,7 @@ def _make_op(parts: Sequence[Record]) -> Op:
         ranges=[(a.address, a.width) for a in accesses if a.mode == "prefetch"],
         node=first.get("node", []),
         record=first,
+        edits={start + place: was for start, own in edits for place, was in own},
         **{key: first[key] for key in GEMM_KEYS if key in first},
     )
 
