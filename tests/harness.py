@@ -18,7 +18,7 @@ SCENARIOS = BUILD / "tests/scenarios"
 SIM = ROOT / "scripts/sim"
 SIM_FAULT = 70
 
-FORCE = "[rule all]\naction = reroute\nprefetch = on\n"
+FORCE = "[graph]\nrename = on\n[rule all]\naction = reroute\nprefetch = on\n"
 # With no account, the simulator takes a foreign kernel to conflict with everything.
 KERNELS_STAY = {"SIDESTREAM_GRAPH_KERNELS": "off"}
 

@@ -200,6 +200,10 @@ static void print_activity(const json_t *totals) {
     if (integer_at(totals, "kernels_rerouted") != 0) {
         printf("  kernels:    %" PRId64 " rerouted\n", integer_at(totals, "kernels_rerouted"));
     }
+    if (integer_at(totals, "values_moved") != 0) {
+        printf("  values:     %" PRId64 " moved, of %" PRId64 " bytes in all\n",
+               integer_at(totals, "values_moved"), integer_at(totals, "value_bytes_moved"));
+    }
     printf("  prefetches: %" PRId64 ", of %" PRId64 " bytes in all\n",
            integer_at(totals, "prefetches"), integer_at(totals, "prefetch_bytes"));
     if (integer_at(totals, "migrations") != 0) {

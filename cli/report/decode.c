@@ -112,10 +112,16 @@ static json_t *decode_guard(const struct record *record, const struct record_kin
                      "arms", variants);
 }
 
-/* Both are null for a loop, and in a record of version 1. */
+/* These three are null for a loop, and in a record of version 1. */
 static json_t *decode_chain(const struct record_kind *kind) {
     return kind->chain_before ? json_pack("{so so}", "before", integer(kind->chain_before), "after",
                                           integer(kind->chain_after))
+                              : json_null();
+}
+
+static json_t *decode_moved(const struct record_kind *kind) {
+    return kind->chain_before ? json_pack("{so so}", "values", integer(kind->moved_values), "bytes",
+                                          integer(kind->moved_bytes))
                               : json_null();
 }
 
@@ -140,12 +146,13 @@ static json_t *decode_kinds(struct record *record) {
         json_t *guards = kind->trials ? json_pack("[o]", decode_guard(record, kind)) : json_array();
         json_array_append_new(
             kinds,
-            json_pack("{so ss so so ss? so so so so}", "likeness",
+            json_pack("{so ss so so ss? so so so so so}", "likeness",
                       json_sprintf("%016" PRIx64, kind->likeness), "type",
                       kind->is_loop ? "loop" : "graph", "size", integer(kind->size), "changed_runs",
                       integer(kind->runs), "state", TEXT_OR_NULL(kind->state), "guards", guards,
                       "layer", kind->step_count ? decode_layer(record, kind) : json_null(),
-                      "longest_chain", decode_chain(kind), "kernels", decode_kernels(kind)));
+                      "longest_chain", decode_chain(kind), "moved", decode_moved(kind), "kernels",
+                      decode_kernels(kind)));
     }
     return kinds;
 }

@@ -59,6 +59,7 @@ static void add_kind(json_t *by_likeness, const json_t *kind) {
     add_at(sum, "processes", 1);
     if (json_is_null(field(sum, "layer")) && json_is_object(field(kind, "layer"))) {
         json_object_set(sum, "longest_chain", field(kind, "longest_chain"));
+        json_object_set(sum, "moved", field(kind, "moved"));
     }
     static const char *const optional[] = {"layer", "state"};
     for (size_t i = 0; i < sizeof optional / sizeof *optional; i++) {

@@ -108,6 +108,11 @@ static void show_totals(const struct page *page, const json_t *totals) {
             phrase_count(integer_at(totals, "kernels_rerouted"), "other kernel", "other kernels")
                 .text);
     }
+    if (integer_at(totals, "values_moved") > 0) {
+        say(page, false, "%s of %s in all moved to private memory.",
+            phrase_count(integer_at(totals, "values_moved"), "value", "values").text,
+            words_for_bytes(number_at(totals, "value_bytes_moved")).text);
+    }
 }
 
 static void show_processes(const struct page *page, const json_t *processes) {
@@ -221,21 +226,24 @@ static const char *trial_result_of(const json_t *kind) {
 
 static void show_chains(const struct page *page, const json_t *kinds) {
     json_t *rows = json_array();
-    ADD_ROW(rows, "kind", "longest chain", "with branches", "kernels", "with footprints",
-            "the kernels that block the most");
+    ADD_ROW(rows, "kind", "longest chain", "with branches", "values moved", "their bytes",
+            "kernels", "with footprints", "the kernels that block the most");
     for (size_t i = 0; i < json_array_size(kinds) && i < page->most; i++) {
         const json_t *kind = json_array_get(kinds, i);
         const json_t *chain = field(kind, "longest_chain");
+        const json_t *moved = field(kind, "moved");
         const json_t *kernels = field(kind, "kernels");
         json_t *barriers = phrase_barriers(field(kernels, "barriers"));
         if (json_is_object(chain) && barriers) {
             ADD_ROW(rows, name_kind(kind, i).text, number_text(chain, "before").text,
-                    number_text(chain, "after").text, number_text(kernels, "count").text,
+                    number_text(chain, "after").text, number_text(moved, "values").text,
+                    words_for_bytes(number_at(moved, "bytes")).text,
+                    number_text(kernels, "count").text,
                     number_text(kernels, "with_footprints").text, json_string_value(barriers));
         }
         json_decref(barriers);
     }
-    show_table(page, "Chains, in operations and not in time", "lrrrrw", rows);
+    show_table(page, "Chains, in operations and not in time", "lrrrrrrw", rows);
 }
 
 static void show_kinds(const struct page *page, const json_t *kinds) {

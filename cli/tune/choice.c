@@ -26,6 +26,7 @@ const struct knob knobs[KNOB_COUNT] = {
     {"prefetch", "min_gap", {{"1", "2", "4"}, {"3", "6", "8"}}},
     {"prefetch", "kernels", {{"auto", "on", "off"}}},
     {"graph", "kernels", {{"auto", "on", "off"}}},
+    {"graph", "rename", {{"auto", "on", "off"}}},
     {"prefetch", "threads", {{"32", "128", "512"}, {"64", "256", "1024"}}},
 };
 

@@ -5,7 +5,7 @@
 #include "policy/settings.h"
 
 enum {
-    KNOB_COUNT = 13,
+    KNOB_COUNT = 14,
     MOST_VALUES = 5,
 };
 

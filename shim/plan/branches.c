@@ -166,6 +166,7 @@ static bool branch_stretch(struct brancher *brancher, uint32_t first) {
     bool planned = renamer == NULL || renamer_begin(renamer, first);
     brancher->has_moves = planned && renamer != NULL && renamer->moved != 0;
     uint32_t step = brancher->first_step = 0;
+    uint32_t earlier_ends = brancher->ends.count;
     FOR_EACH_IN_STRETCH(op, brancher->planner->sites, first) {
         if (!op_may_branch(brancher->planner, op)) {
             planned = planned && end_segment(brancher);
@@ -175,7 +176,9 @@ static bool branch_stretch(struct brancher *brancher, uint32_t first) {
         }
         step++;
     }
-    return planned && end_segment(brancher) && (!brancher->has_moves || renamer_end(renamer));
+    planned = planned && end_segment(brancher);
+    bool has_branches = brancher->ends.count != earlier_ends;
+    return planned && (!brancher->has_moves || !has_branches || renamer_end(renamer));
 }
 
 /* An edge into a block becomes a fork to all its roots, and one out of it a join of its sinks. */

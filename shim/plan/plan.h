@@ -91,9 +91,8 @@ struct plan {
     ARRAY(struct migration) migrations;
 };
 
-/* Finds what holds for every variant. After it only the ops' lanes and movable spans, and the
- * limit on moves, may change. False if memory is
- * short. Free the survey either way. */
+/* Finds what holds for every variant. After it only the ops' lanes and movable spans, and the limit
+ * on moves, may change. False if memory is short. Free the survey either way. */
 bool plan_survey(struct plan_input *input);
 void plan_survey_free(struct plan_input *input);
 

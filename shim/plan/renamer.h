@@ -43,7 +43,8 @@ struct renamer {
 struct renamer *renamer_new(const struct planner *planner);
 void renamer_free(struct renamer *renamer);
 
-/* Both are false if memory is short. The second is needed only if some value has moved. */
+/* Both are false if memory is short. The second is needed only if some value has moved
+ * and some op has got a branch. */
 bool renamer_begin(struct renamer *renamer, uint32_t first_op);
 bool renamer_end(struct renamer *renamer);
 

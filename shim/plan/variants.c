@@ -54,12 +54,18 @@ uint32_t variants_between(uint32_t least, uint32_t most) {
 
 uint32_t variants_thinned(uint32_t set, uint32_t kept, uint32_t count) {
     uint32_t narrow = 0;
+    uint32_t outdone = 0;
     FOR_EACH_VARIANT (variant, set) {
         bool holds_back = variants[variant].lanes > 1 && variants[variant].lanes < LANE_COUNT;
+        uint32_t renamed = variant_features(variant) | FEATURE_RENAMES;
+        bool has_renamed_form =
+            !variants[variant].renames && (set & variants_between(renamed, renamed)) != 0;
         narrow |= holds_back ? variant_bit(variant) : 0;
+        outdone |= has_renamed_form ? variant_bit(variant) : 0;
     }
     while ((set & ~kept) != 0 && (uint32_t)__builtin_popcount(set) > count) {
-        uint32_t spare = (set & ~kept & narrow) != 0 ? set & ~kept & narrow : set & ~kept;
+        uint32_t spare = set & ~kept;
+        spare &= (spare & narrow) != 0 ? narrow : (spare & outdone) != 0 ? outdone : spare;
         set &= ~variant_bit((uint32_t)__builtin_ctz(spare));
     }
     return set;

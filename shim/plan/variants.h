@@ -44,5 +44,6 @@ uint32_t variant_features(uint32_t variant);
 uint32_t variant_with(uint32_t features);
 /* All that have the `least` features in full, and none beyond the `most`. */
 uint32_t variants_between(uint32_t least, uint32_t most);
-/* Leaves `count` of a set, and all that are `kept`. Narrow ones go first, and then the simplest. */
+/* Leaves `count` of a set, and all that are `kept`. Narrow ones go first, then those whose
+ * renamed form is there, and then the simplest. */
 uint32_t variants_thinned(uint32_t set, uint32_t kept, uint32_t count);

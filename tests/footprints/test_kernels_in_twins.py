@@ -86,7 +86,7 @@ def test_the_report_has_the_chain_the_barriers_and_the_branches(shell):
     assert [(step["lane"], step["calls"]) for step in steps] == [(0, 2), (1, 2), (2, 2)]
 
     text = shell.run(shell.command, "report").out
-    assert re.search(r"graph 1 +15 +8 +10 +6 +attention \(4\)", text)
+    assert re.search(r"graph 1 +15 +8 +0 +0 B +10 +6 +attention \(4\)", text)
     assert re.search(r"lane 2 +2 kernels", text)
     assert shell.run(shell.command, "report", "--html", "-").out.count('<g class="kernels">') == 3
     events = json.loads((shell.folder / "trace.json").read_text())

@@ -9,7 +9,14 @@ from harness import BUILD, ROOT, SHIM, run
 from simtrace import compare
 
 MODELS = ["--models", "llama", "qwen3", "peft", "experts"]
-LEAST_RATIOS = {"llama": 1.20, "qwen3": 1.16, "adapters": 1.20, "peft": 1.20, "olmo2": 1.20}
+LEAST_RATIOS = {
+    "llama": 1.38,
+    "qwen3": 1.40,
+    "adapters": 1.60,
+    "peft": 1.60,
+    "olmo2": 1.40,
+    "experts": 4.0,
+}
 
 
 @pytest.fixture(scope="module")

@@ -35,6 +35,7 @@ ACTIVITY = (
     "gemms_seen",
     "gemms_rerouted",
     "kernels_rerouted",
+    "values_moved",
     "joins",
     "twins",
     "twin_replays",

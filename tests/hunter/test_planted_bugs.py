@@ -44,6 +44,20 @@ WITHIN = {
     "memset_kept": 100,
     # The shim keeps memory that the program needs.
     "reclaim": 100,
+    # A value moves without a GEMM or a copy that reads it, or though it outlives its region.
+    "reader_left_behind": 100,
+    "copy_left_behind": 100,
+    "value_outlives": 100,
+    # A reader that spans several values, or that cannot move, pins none.
+    "pins_ignored": 100,
+    # Two live values are in one place, be it private or the program's.
+    "two_values_in_one_place": 100,
+    "bank_reused_early": 100,
+    # An update in place, or a write with gaps, is taken to replace all.
+    "update_as_whole": 500,
+    "gaps_as_whole": 2000,
+    # A private address has another alignment.
+    "private_alignment": 500,
     # A lane's workspace is handed on while it is in use.
     "lane_fence": 500,
     # A batch is taken to be packed, or one matrix short.

@@ -28,6 +28,7 @@ enum {
     X(small_results)                                                                               \
     X(layers)                                                                                      \
     X(kernels)                                                                                     \
+    X(reused_buffers)                                                                              \
     X(long_run)                                                                                    \
     X(random_calls)
 
@@ -91,6 +92,11 @@ enum {
     X(graph_with_allocation)                                                                       \
     X(graphs_at_once)                                                                              \
     X(graphs_at_once_default_pools)                                                                \
+    X(reused_buffers_default_pool)                                                                 \
+    X(reused_buffers_at_once)                                                                      \
+    X(reused_buffers_edited)                                                                       \
+    X(reused_buffers_large)                                                                        \
+    X(reused_buffers_beside_a_branch)                                                              \
     X(graph_after_warm_up)                                                                         \
     X(graph_then_larger_workspace)                                                                 \
     X(graph_sleep_and_wake)                                                                        \
@@ -125,6 +131,10 @@ enum {
     X(pytorchs_kernels)                                                                            \
     X(doubtful_kernels)                                                                            \
     X(kernels_on_seeded_data)                                                                      \
+    X(reused_buffers_for_long)                                                                     \
+    X(reused_buffers_in_many_graphs)                                                               \
+    X(reused_buffers_watched)                                                                      \
+    X(reused_buffers_on_seeded_data)                                                               \
     X(long_decode)                                                                                 \
     X(eager_decode)                                                                                \
     X(eager_experts)                                                                               \

@@ -26,6 +26,7 @@ static struct {
     struct cost_model costs;
     struct variant variant;
     bool is_loop, takes_every_chance;
+    uint64_t most_moved_bytes;
 } graph;
 
 /* The latest plan. order[b][a] says that a comes before b. */
@@ -37,6 +38,7 @@ static relation plain_order, twin_order;
 static inline void start_graph(void) {
     graph.count = graph.edge_count = 0;
     graph.is_loop = graph.takes_every_chance = false;
+    graph.most_moved_bytes = 0;
     graph.variant = variants[variant_with(ALL_FEATURES)];
     graph.costs = (struct cost_model){
         .fetch = {.per_gap = MIB, .capacity = MIB, .bytes_per_kernel = MIB, .shortest_gap = 2},
@@ -48,6 +50,7 @@ static inline void start_graph(void) {
         .ns_per_byte = 1 / 3000.0,
         .crossing_ns = 500,
         .lost_early_start_ns = 1000,
+        .window_bytes = BUFFER_BYTES,
     };
 }
 
@@ -143,8 +146,12 @@ static inline struct topology make_topology(void) {
 
 static inline void make_plan(void) {
     struct topology topology = make_topology();
-    struct plan_input input = {graph.ops, &topology, &graph.costs, .is_loop = graph.is_loop,
-                               .takes_every_chance = graph.takes_every_chance};
+    struct plan_input input = {graph.ops,
+                               &topology,
+                               &graph.costs,
+                               .is_loop = graph.is_loop,
+                               .takes_every_chance = graph.takes_every_chance,
+                               .most_moved_bytes = graph.most_moved_bytes};
     plan_free(&plan);
     assert_true(plan_survey(&input) && plan_make(&input, &graph.variant, &plan));
     plan_survey_free(&input);

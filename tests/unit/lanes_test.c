@@ -172,7 +172,7 @@ TEST(auto_adds_no_second_root) {
         add_free_gemm(add_chain(3));
     }
     make_plan();
-    assert_int_equal(plan.features, ALL_FEATURES);
+    assert_int_equal(plan.features, ALL_FEATURES & ~FEATURE_RENAMES);
     assert_int_equal(count_roots(), 1);
     graph.takes_every_chance = true;
     make_plan();
@@ -209,7 +209,7 @@ TEST(a_small_result_overtakes_only_if_it_is_known_to_be_read) {
 TEST(a_large_graph_still_tries_gemms_alone_and_kernels_with_and_without_prefetches) {
     uint32_t all = variants_between(0, ALL_FEATURES) & ~variant_bit(PLAIN_VARIANT);
     uint32_t wide = variant_bit(variant_with(ALL_FEATURES)) |
-                    variant_bit(variant_with(FEATURE_BRANCHES | FEATURE_KERNELS));
+                    variant_bit(variant_with(ALL_FEATURES & ~FEATURE_PREFETCHES));
     uint32_t gemms = variant_bit(variant_with(FEATURE_BRANCHES));
     assert_int_equal(variants_thinned(all, 0, MOST_VARIANTS), all);
     assert_int_equal(variants_thinned(all, 0, 3),

@@ -425,6 +425,13 @@ TEST(each_variant_changes_just_what_its_features_say) {
     start_graph();
     add_layer(3);
     add_known_kernel(2, 2, 100);
+    add_kernel();
+    graph.most_moved_bytes = UINT64_MAX;
+    for (uint32_t i = 0; i < 4; i++) {
+        struct op *op = &graph.ops[add_projection(200, 0)];
+        op->lanes = first_lanes(LANE_COUNT);
+        op->whole = op->movable = 1 << GEMM_RESULT_SPAN;
+    }
     for (uint32_t variant = 0; variant < variant_count; variant++) {
         graph.variant = variants[variant];
         make_plan();

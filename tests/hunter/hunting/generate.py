@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from hunting.allocator_episodes import AllocatorEpisodes
 from hunting.builder import Builder
 from hunting.card_episodes import CardEpisodes
 from hunting.dice import Dice
@@ -20,6 +21,7 @@ SHARE_WITH_PRESSURE = 0.3
 
 def choose_episodes(graphs: GraphEpisodes, *, pressure: bool) -> dict[Episode, float]:
     eager, lifetimes = graphs.episodes, LifetimeEpisodes(graphs)
+    allocator = AllocatorEpisodes(graphs)
     weights = {eager.run: 2, eager.long_run: 0.03, eager.loop: 0.3} | eager.dice.skew(
         {
             eager.hand_over: 1.5,
@@ -40,6 +42,9 @@ def choose_episodes(graphs: GraphEpisodes, *, pressure: bool) -> dict[Episode, f
             graphs.edit: 1,
             graphs.remap_and_replay: 0.3,
             graphs.alias_and_replay: 0.5,
+            allocator.replay: 2,
+            allocator.replay_two: 1,
+            allocator.with_any_graph: 0.8,
         }
     )
     emphasis = 6 if pressure else 1

@@ -5,7 +5,8 @@ column-major matrices in buffer b2: an offset, a leading dimension and a batch s
 Any line may have `thread=1` to `3`. The modules named `*_rules` say when each line is valid.
 
 policy, rule, simulator
-    The policy's settings and rules; the schedule's seed, the card's size and its timing.
+    The policy's settings and rules; the schedule's seed, the card's size and its timing. With
+    `traced`, the two runs' traces are compared too.
 alloc, free, free_async, unmap, map
     Device, managed, pinned, pool and mapped memory, filled with seeded values. `alias` maps another
     buffer's memory.

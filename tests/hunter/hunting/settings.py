@@ -10,6 +10,7 @@ SECTIONS = {
     "workspace_budget": "pool",
     "max_bytes": "prefetch",
     "part": "prefetch",
+    "rename": "graph",
 }
 
 
@@ -41,6 +42,7 @@ def random_settings(dice: Dice, *, pressure: bool) -> Program:
             kernel_ns=dice.pick((None, 30000)),
             join_ns=dice.pick((None, None, 200000)),  # which makes branches lose their trial
             memory_mib=pressure and dice.pick((512, 1024, 2048)),
+            traced=dice.chance(0.15),
         )
     ]
     if dice.chance(0.4 if pressure else 0.03):
@@ -52,6 +54,7 @@ def random_settings(dice: Dice, *, pressure: bool) -> Program:
             workspace_budget=dice.pick((None, None, None, "2GiB", "64MiB", "20MiB", "3MiB")),
             max_bytes=dice.pick((None, None, 16, 100, 4096)),
             part=dice.pick((None, "slices")),
+            rename=dice.pick(("on", "on", "on", None, "off")),
         )
     )
     lines += [random_rule(dice) for _ in range(dice.pick((0, 0, 0, 1, 2)))]

@@ -12,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from comparison import first_difference
-from simtrace import Mismatch, Trace, compare
+from simtrace import Mismatch, Trace, WrongValue, compare
 
 from hunting.card_rules import MIB
 from hunting.program import Op, Program, to_text
@@ -51,10 +51,12 @@ class Verdict:
 
 
 def needs_trace(program: Program) -> bool:
-    """Only a comparison of traces sees a foreign kernel's order. It takes threads in lock step, and
-    no wait for a value, whose order depends on the schedule."""
+    """Only a comparison of traces sees a foreign kernel's order, or a wrong value that is never
+    used. It takes threads in lock step, and no wait for a value, whose order depends on the
+    schedule."""
     kinds = {each.kind for each in program}
-    return "kernel" in kinds and kinds.isdisjoint(("parallel", "stall", "await_flag"))
+    is_wanted = "kernel" in kinds or any("traced" in each.fields for each in program)
+    return is_wanted and kinds.isdisjoint(("parallel", "stall", "await_flag"))
 
 
 def refusals(program: Program, plain: Outcome) -> list[int]:
@@ -136,7 +138,10 @@ class Bench:
             lost = compare(plain, shimmed)
         except Mismatch as cause:
             return Failure("other work", str(cause))
-        return Failure("lost ordering", str(lost[0])) if lost else None
+        if not lost:
+            return None
+        kind = "wrong value" if isinstance(lost[0], WrongValue) else "lost ordering"
+        return Failure(kind, str(lost[0]))
 
     def judge(self, program: Program, schedules: int | None = None) -> Verdict:
         text = to_text(program)

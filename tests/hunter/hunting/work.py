@@ -45,6 +45,7 @@ class Workshop:
         self.batching = dice.pick((0, 0.15, 0.5))
         self.device_scalars = dice.pick((0, 0, 0.1, 0.5))
         self.long_run = False  # then nothing may end the run, and values must not grow
+        self.fresh_results = False  # then most work replaces its result, and few are flags
         self.only: list[str] = []  # if set, work writes to no other buffers
         self.newest_workspace = False  # if set, work uses all of that one
         self.buffers: list[Buffer] = []
@@ -140,7 +141,8 @@ class Workshop:
         on_device = bool(scalars) and not self.long_run and dice.chance(self.device_scalars)
         m, n, k = dice.between(1, 6), dice.between(1, 5), dice.between(1, 3 if on_device else 8)
         copies = max(batch, 1) * (2 if form.get("complex") else 1)
-        least = FLAG_BYTES // (ELEMENT_BYTES[type_name] * copies) + 1 if dice.chance(0.9) else 1
+        may_be_flag = dice.chance(0.02 if self.fresh_results else 0.1)
+        least = 1 if may_be_flag else FLAG_BYTES // (ELEMENT_BYTES[type_name] * copies) + 1
         while kind != "gemv" and m * n < least:
             m, n = (m + 1, n) if dice.chance(0.5) else (m, n + 1)
         if kind == "gemv":
@@ -164,7 +166,7 @@ class Workshop:
             device_scalars=on_device,
             vector_scalars=on_device and kind == "lt" and dice.chance(0.3),
             alpha=round(gain / (k * (2 if form.get("complex") else 1)) ** 0.5, 3),
-            beta=dice.pick((0, 0.5, -0.75, 0.75)),
+            beta=dice.pick((0,) * (16 if self.fresh_results else 1) + (0.5, -0.75, 0.75)),
         )
         sources = dict.fromkeys(SCALARS, scalars)
         sources["a"] = self.values(type_name, weights=from_weights)
@@ -179,7 +181,7 @@ class Workshop:
         dice = self.dice
         type_name = "f32" if kind == "kernel" else type_name
         values, host = self.values(type_name), self.on_host(type_name)
-        n = dice.pick((1, 2, 3, 5, 8, 12, 20, 48))
+        n = dice.pick((1, 2, 3, 5, 8, 12, 20, 48) + (20, 36, 48) * 4 * self.fresh_results)
         if kind in ("scal", "axpy"):
             alpha = dice.pick((-1.125, 0.875) if kind == "scal" else (0.25, -0.375))
             return self.place(op(kind, handle=handle, n=min(n, 12), alpha=alpha), {}, values)
