@@ -84,4 +84,19 @@ def norms():
             yield from (F.rms_norm(x, [length]), F.rms_norm(x, [length], weight))
 
 
-FAMILIES = [elementwise, arange, reductions, cat, indexing, softmax, norms]
+def sorts():
+    for x in (
+        new(1, 60, dtype=F32),
+        new(5, 300),
+        spread(3, 40, 4),
+        index(2, 3, 1000, dtype=torch.int32),
+    ):
+        for dim, size in enumerate(x.shape):
+            yield from (x.topk(min(k, size), dim) for k in (1, 8, 100, 200))
+            yield from (
+                x.topk(size, dim, largest=False, sorted=False),
+                x.sort(dim=dim, stable=True),
+            )
+
+
+FAMILIES = [elementwise, arange, reductions, cat, indexing, softmax, norms, sorts]

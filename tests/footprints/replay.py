@@ -8,7 +8,15 @@ import torch
 from footprints.account import Account
 
 
+def chains():
+    """Kernels alone, whose races the simulator cannot see, and which reuse their temporaries."""
+    x = torch.empty(6, 256, device="cuda")
+    return lambda: torch.cat([(row * 2 + 1).neg() for row in x])
+
+
 def steps_of(options):
+    if options.chains:
+        return [chains()]
     if options.cases:
         from footprints.cases import FAMILIES
 
@@ -27,6 +35,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("account", type=Path)
     parser.add_argument("--cases", action="store_true")
+    parser.add_argument("--chains", action="store_true")
     parser.add_argument("--models", nargs="+")
     parser.add_argument("--seeds", type=int, nargs=2, metavar=("FIRST", "END"))
     options = parser.parse_args()

@@ -109,6 +109,15 @@ def test_a_grid_that_does_not_fit_is_refused(cases, family):
         )
 
 
+@pytest.mark.parametrize(
+    ("family", "slices"),
+    [("gatherTopK", 4), ("bitonicSortKV", 1), ("radixSortKV", 1)],
+)
+def test_a_count_of_slices_that_disagrees_is_refused(cases, family, slices):
+    records = [record for record in cases.kernels(family) if read(record, slices, 0) > 1]
+    assert records and not any(decode(changed(record, slices, 0, -1)) for record in records)
+
+
 def test_a_functor_that_holds_an_address_is_refused(cases):
     records = cases.kernels("launch_clamp_scalar")
     assert {STRIDED in record["name"] for record in records} == {True, False}

@@ -5,10 +5,11 @@ import subprocess
 
 import pytest
 from footprints.steps import FORCE_INI, replay
-from harness import BUILD, ROOT, SHIM, run
+from harness import BUILD, ROOT, SHIM, all_unordered, of_kind, run
 from simtrace import compare
 
-MODELS = ["--models", "llama", "qwen3", "peft", "experts"]
+MODELS = ["--models", "llama", "qwen3", "peft", "qwen2_moe", "experts"]
+LAYERS, HIDDEN, FEED_FORWARD, RANK = 3, 256, 512, 16  # as in decode_step.py
 LEAST_RATIOS = {
     "llama": 1.38,
     "qwen3": 1.40,
@@ -34,6 +35,16 @@ def forced(folder):
     return replay(folder / "forced", *MODELS, preload=[SHIM], policy=FORCE_INI, seed=2)
 
 
+@pytest.fixture(scope="module")
+def by_default(folder):
+    return replay(folder / "default", *MODELS, preload=[SHIM])
+
+
+@pytest.fixture(scope="module")
+def chains(folder):
+    return replay(folder / "chains", "--chains")
+
+
 def test_every_footprint_covers_its_operator(plain):
     assert len(plain.kernels()) > 500 and plain.complaints() == set()
 
@@ -47,8 +58,8 @@ def test_sim_compare_accepts_the_new_order_only_with_pytorchs_account(folder, pl
     assert forced.run.stats["kernels_rerouted"] > 250
 
 
-def test_with_no_policy_kernels_move_and_each_graph_keeps_one_root(plain, tmp_path):
-    shimmed = replay(tmp_path, *MODELS, preload=[SHIM])
+def test_with_no_policy_kernels_move_and_each_graph_keeps_one_root(plain, by_default):
+    shimmed = by_default
     assert compare(plain.trace, shimmed.trace, plain.account) == []
     assert shimmed.run.stats["kernels_rerouted"] > 150
     for launch in (1, 2, 3):
@@ -56,13 +67,54 @@ def test_with_no_policy_kernels_move_and_each_graph_keeps_one_root(plain, tmp_pa
         assert all(shimmed.trace.ordered(root, op) for op in others)
 
 
-def test_the_account_exposes_a_shim_that_takes_a_write_for_a_read(plain, tmp_path):
-    mutant = {
-        "preload": [BUILD / "tests/libsidestream_mutant.so"],
-        "env": {"MUTANT": "write_as_read"},
-    }
-    shimmed = replay(tmp_path, *MODELS, policy=FORCE_INI, **mutant)
-    assert compare(plain.trace, shimmed.trace, plain.account) != []
+def gemms_of(replayed, model, test):
+    gemms = of_kind(replayed.trace, "gemm")
+    return [op for op in gemms if op.launch == MODELS.index(model) and test(op)]
+
+
+def test_with_no_policy_pefts_adapters_run_beside_each_other_and_their_bases(by_default):
+    downs = gemms_of(by_default, "peft", lambda op: op.m == RANK)
+    bases = gemms_of(by_default, "peft", lambda op: op.k == HIDDEN and RANK < op.m <= HIDDEN)
+    assert len(downs) == len(bases) == 4 * LAYERS
+    for q in range(0, len(downs), 4):
+        assert all_unordered(by_default.trace, downs[q : q + 3] + bases[q : q + 3])
+        assert all_unordered(by_default.trace, [downs[q + 3], bases[q + 3]])
+
+
+def test_with_no_policy_the_shared_expert_runs_beside_the_routed_ones(by_default):
+    shared = gemms_of(by_default, "qwen2_moe", lambda op: op.k == FEED_FORWARD)
+    routed = gemms_of(by_default, "qwen2_moe", lambda op: op.batch == 2)
+    assert len(routed) == 2 * len(shared) == 2 * LAYERS
+    for number, gemm in enumerate(routed):
+        assert all_unordered(by_default.trace, [gemm, shared[number // 2]])
+
+
+def test_with_no_policy_a_loop_over_experts_spreads(by_default):
+    firsts = gemms_of(by_default, "experts", lambda op: op.k == HIDDEN)
+    assert len(firsts) == 8 and all_unordered(by_default.trace, firsts)
+
+
+def test_kernels_alone_have_their_values_moved(chains, tmp_path):
+    shimmed = replay(tmp_path, "--chains", preload=[SHIM], policy=FORCE_INI)
+    assert compare(chains.trace, shimmed.trace, chains.account) == []
+    assert shimmed.run.stats["values_moved"] >= 5
+
+
+@pytest.mark.parametrize(
+    ("mutant", "complaint"),
+    [
+        ("write_as_read", "no longer happens before"),
+        ("kernel_left_behind", "does not read the result of"),
+        ("value_outlives", "still needed at"),
+        ("two_values_in_one_place", "no longer happens before"),
+    ],
+)
+def test_the_account_exposes_a_planted_bug(chains, tmp_path, mutant, complaint):
+    options = {"preload": [BUILD / "tests/libsidestream_mutant.so"], "policy": FORCE_INI}
+    broken = replay(tmp_path, "--chains", env={"MUTANT": mutant}, **options)
+    assert any(
+        complaint in str(each) for each in compare(chains.trace, broken.trace, chains.account)
+    )
 
 
 def test_the_longest_chains_shorten():

@@ -17,6 +17,7 @@ static void mutate(struct kernel_footprint *found, uint32_t index) {
     }
     if (is("write_as_read") && index == 0) {
         footprint->written &= ~1U;
+        found->field[footprint->count] = found->field[0];
         footprint_add_run(footprint, ACCESS_WRITE, span->begin, 1);
     }
     if (is("missed_scratch") && writes && is_loose && index != 0) {

@@ -37,10 +37,11 @@ bool __wrap_renamer_end(struct renamer *renamer) {
         renamer->steps[i].block = renamer->count;
     }
     bool noted = __real_renamer_end(renamer);
-    for (uint32_t i = 0; is("copy_left_behind") && i < renamer->count; i++) {
+    for (uint32_t i = 0; i < renamer->count; i++) {
         const struct op *op = &renamer->planner->ops[renamer->steps[i].op];
+        bool stays = is(op->kind == OP_KERNEL ? "kernel_left_behind" : "copy_left_behind");
         renamer->planner->plan->ops[renamer->steps[i].op].renamed &=
-            op->kind == OP_TRANSFER ? (uint16_t)op->footprint->written : UINT16_MAX;
+            stays && op->kind != OP_GEMM ? (uint16_t)op->footprint->written : UINT16_MAX;
     }
     return noted;
 }

@@ -31,7 +31,15 @@ SHAPE = {
     "eos_token_id": 0,
 }
 FAMILIES = ["llama", "qwen3", "qwen2", "mistral", "phi3", "olmo2", "gemma", "granite", "stablelm"]
-MODELS = [*FAMILIES, "adapters", "peft", "experts"]
+# The only form of transformers' experts that never reads the routing on the host.
+MIXTURE = {
+    "num_experts": EXPERTS,
+    "num_experts_per_tok": 2,
+    "moe_intermediate_size": FEED_FORWARD // 4,
+    "shared_expert_intermediate_size": FEED_FORWARD,
+    "experts_implementation": "batched_mm",
+}
+MODELS = [*FAMILIES, "adapters", "peft", "qwen2_moe", "experts"]
 
 Step = Callable[[], Tensor]
 
@@ -51,7 +59,10 @@ class Adapted(nn.Module):
 
 
 def build(name: str) -> Any:
-    config = transformers.AutoConfig.for_model(name if name in FAMILIES else "llama", **SHAPE)
+    family = "llama" if name in ("adapters", "peft") else name
+    config = transformers.AutoConfig.for_model(
+        family, **SHAPE, **(MIXTURE if name == "qwen2_moe" else {})
+    )
     model = transformers.AutoModelForCausalLM.from_config(config)
     for layer in model.model.layers if name == "adapters" else []:
         for projection in ADAPTED:

@@ -6,7 +6,7 @@
 // clang-format off
 #define KERNEL_FAMILIES(X) \
     X(torch_elementwise) X(torch_arange) X(torch_reduction) X(torch_cat) X(torch_index) \
-    X(torch_index_slices) X(torch_index_rows) X(torch_softmax) X(torch_norm)
+    X(torch_index_slices) X(torch_index_rows) X(torch_softmax) X(torch_norm) X(torch_sort)
 // clang-format on
 
 typedef bool kernel_family(const struct term *name, struct parameter_sizes sizes,

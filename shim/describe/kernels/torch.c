@@ -79,3 +79,11 @@ bool touch_calculated(struct kernel_footprint *found, uint32_t touch, const void
     calculator_add_axes(calculator, operand, 1, &axes);
     return touch_axes(found, touch, field, element, &axes);
 }
+
+struct tensor_info tensor_info_at(const void *parameter, uint32_t number_bytes,
+                                  int32_t named_dims) {
+    uint32_t dims = u32_at(parameter, tensor_info_bytes(number_bytes) - 8);
+    bool is_as_named = named_dims == -1 || dims == (named_dims < 0 ? 1 : (uint32_t)named_dims);
+    return (struct tensor_info){parameter, number_bytes,
+                                dims <= TORCH_MOST_DIMS && is_as_named ? dims : 0};
+}

@@ -1,5 +1,5 @@
-/* What PyTorch's kernels share: scalar types, offset calculators and functors. The layouts are
- * those of its headers, from release 2.8 on. Pure. */
+/* What PyTorch's kernels share: scalar types, offset calculators, tensors and functors. The
+ * layouts are those of its headers, from release 2.8 on. Pure. */
 #pragma once
 
 #include "shim/describe/kernels/family.h"
@@ -40,6 +40,29 @@ void calculator_add_axes(const struct calculator *calculator, uint32_t operand, 
 /* An operand whose strides are in bytes, and that has no other axes. */
 bool touch_calculated(struct kernel_footprint *found, uint32_t touch, const void *field,
                       uint32_t element, const struct calculator *calculator, uint32_t operand);
+
+/* A TensorInfo: an address, sizes, strides in elements, and the count of dims. The slots past that
+ * count hold whatever was on the stack. */
+struct tensor_info {
+    const void *start;
+    uint32_t number_bytes;
+    uint32_t dims; /* zero if the kernel's name says otherwise */
+};
+
+static inline size_t tensor_info_bytes(uint32_t number_bytes) {
+    return 8 + 2 * (size_t)TORCH_MOST_DIMS * number_bytes + 8;
+}
+
+/* In a name, -1 is any count of dims, and -2 is one. */
+struct tensor_info tensor_info_at(const void *parameter, uint32_t number_bytes, int32_t named_dims);
+
+static inline uint64_t tensor_size(const struct tensor_info *info, size_t dim) {
+    return number_at(info->start, 8 + dim * info->number_bytes, info->number_bytes);
+}
+
+static inline uint64_t tensor_stride(const struct tensor_info *info, size_t dim) {
+    return tensor_size(info, TORCH_MOST_DIMS + dim);
+}
 
 /* What an elementwise kernel applies to each item. */
 struct functor {

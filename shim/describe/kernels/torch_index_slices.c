@@ -8,7 +8,6 @@ enum {
     INDEX,
     FIRST_DIM,
     FIRST_SIZE = 5,
-    ANY_DIMS = -1, /* in the name; -2 is one dim */
 };
 
 struct slicing {
@@ -19,60 +18,39 @@ struct slicing {
     bool has_divider;
 };
 
-/* An address, sizes, strides in elements, and the count of dims. The slots past that count hold
- * whatever was on the stack. */
-static size_t info_bytes(const struct slicing *kernel) {
-    return 8 + 2 * (size_t)TORCH_MOST_DIMS * kernel->number_bytes + 8;
-}
-
-static uint64_t size_in(const struct slicing *kernel, const void *info, size_t dim) {
-    return number_at(info, 8 + dim * kernel->number_bytes, kernel->number_bytes);
-}
-
-static uint64_t stride_in(const struct slicing *kernel, const void *info, size_t dim) {
-    return size_in(kernel, info, TORCH_MOST_DIMS + dim);
-}
-
-/* Zero if the name says otherwise. */
-static uint32_t dims_in(const struct slicing *kernel, const struct kernel_launch *launch,
-                        uint32_t which) {
-    uint32_t dims = u32_at(launch->parameters[which], info_bytes(kernel) - 8);
-    int32_t named = kernel->dims[which];
-    return dims <= TORCH_MOST_DIMS &&
-                   (named == ANY_DIMS || dims == (named < 0 ? 1 : (uint32_t)named))
-               ? dims
-               : 0;
+static struct tensor_info info_of(const struct slicing *kernel, const struct kernel_launch *launch,
+                                  uint32_t which) {
+    return tensor_info_at(launch->parameters[which], kernel->number_bytes, kernel->dims[which]);
 }
 
 /* The dim itself has been given the size 1. */
 static bool touch_slices(const struct slicing *kernel, const struct kernel_launch *launch,
                          uint32_t which, uint32_t touch, uint64_t slices, uint64_t slice,
                          struct kernel_footprint *found) {
-    const void *info = launch->parameters[which];
-    uint32_t dims = dims_in(kernel, launch, which);
+    struct tensor_info info = info_of(kernel, launch, which);
     uint32_t dim = u32_at(launch->parameters[FIRST_DIM + which], 0);
     uint64_t items = 1;
     struct axes axes;
     axes_clear(&axes);
-    for (uint32_t i = 0; i < dims; i++) {
-        items = times(items, size_in(kernel, info, i));
-        axes_add(&axes, i == dim ? slices : size_in(kernel, info, i), stride_in(kernel, info, i),
+    for (uint32_t i = 0; i < info.dims; i++) {
+        items = times(items, tensor_size(&info, i));
+        axes_add(&axes, i == dim ? slices : tensor_size(&info, i), tensor_stride(&info, i),
                  kernel->element);
     }
-    return dim < dims && size_in(kernel, info, dim) == 1 && items == slice &&
-           touch_axes(found, touch, info, kernel->element, &axes);
+    return dim < info.dims && tensor_size(&info, dim) == 1 && items == slice &&
+           touch_axes(found, touch, info.start, kernel->element, &axes);
 }
 
 static bool decode(const struct kernel_form *form, const struct kernel_launch *launch,
                    struct kernel_footprint *found) {
     struct slicing kernel;
     FORM_READ(form, kernel);
-    if (dims_in(&kernel, launch, INDEX) != 1) {
+    struct tensor_info index = info_of(&kernel, launch, INDEX);
+    if (index.dims != 1) {
         return false;
     }
     void *const *numbers = &launch->parameters[FIRST_SIZE];
-    const void *index = launch->parameters[INDEX];
-    uint64_t count = size_in(&kernel, index, 0);
+    uint64_t count = tensor_size(&index, 0);
     uint64_t inner = number_at(numbers[kernel.has_total], 0, kernel.number_bytes);
     uint64_t reach = u64_at(numbers[kernel.has_total + 1], 0);
     uint64_t total =
@@ -83,7 +61,7 @@ static bool decode(const struct kernel_form *form, const struct kernel_launch *l
     found->result_bytes = times(total, kernel.element);
     struct axes axes;
     axes_clear(&axes);
-    axes_add(&axes, count, stride_in(&kernel, index, 0), kernel.index_element);
+    axes_add(&axes, count, tensor_stride(&index, 0), kernel.index_element);
     bool divider_fits =
         !kernel.has_divider ||
         inner == (kernel.number_bytes == 4 ? torch_divisor(numbers[6], 0) : u64_at(numbers[6], 0));
@@ -93,11 +71,11 @@ static bool decode(const struct kernel_form *form, const struct kernel_launch *l
                         kernel.adds ? reach : count, slice, found) &&
            touch_slices(&kernel, launch, SOURCE, kernel.adds ? READS : READS | SOME,
                         kernel.adds ? count : reach, slice, found) &&
-           touch_axes(found, READS, index, kernel.index_element, &axes);
+           touch_axes(found, READS, index.start, kernel.index_element, &axes);
 }
 
 static bool has_parameters(const struct slicing *kernel, struct parameter_sizes sizes) {
-    size_t info = info_bytes(kernel);
+    size_t info = tensor_info_bytes(kernel->number_bytes);
     size_t number = kernel->number_bytes;
     size_t alpha = kernel->element;
     return !kernel->adds        ? SIZES_ARE(sizes, info, info, info, 4, 4, number, 8)
