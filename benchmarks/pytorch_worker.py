@@ -12,6 +12,8 @@ from typing import Any
 
 import torch
 import transformers
+from expert_loop import build as build_expert_loop
+from hand_placed import overlap_adapters, overlap_shared_experts
 from shared_expert import build as build_shared_expert
 from worker_protocol import RESULTS_ARE_REAL, Options, llama_config, serve
 
@@ -145,6 +147,41 @@ def decode(options: Options) -> Loop:
     return Loop(options, *greedy_decoding(model, options), weight_bytes)
 
 
+def is_by_hand(options: Options) -> bool:
+    return {"serial": False, "streams": True}[options["form"]]
+
+
+def lora(options: Options) -> Loop:
+    import peft
+
+    model, weight_bytes = make_llama(options)
+    projections = [f"{name}_proj" for name in "qkvo"]
+    settings = peft.LoraConfig(r=16, target_modules=projections, init_lora_weights=False)
+    peft.get_peft_model(model, settings).eval()
+    if is_by_hand(options):
+        overlap_adapters(model)
+    return Loop(options, *greedy_decoding(model, options), weight_bytes)
+
+
+def qwen2_moe(options: Options) -> Loop:
+    """`batched_mm` is the form of its experts that never reads the routing on the host."""
+    experts, routed = int(options["experts"]), int(options["routed"])
+    mixture = {
+        "num_experts": experts,
+        "num_experts_per_tok": routed,
+        "moe_intermediate_size": int(options["feed_forward"]) // routed,
+        "shared_expert_intermediate_size": int(options["feed_forward"]),
+        "experts_implementation": "batched_mm",
+    }
+    config = transformers.AutoConfig.for_model("qwen2_moe", **llama_config(options), **mixture)
+    model, weight_bytes = make(transformers.AutoModelForCausalLM, config)
+    stacks = [each for each in model.parameters() if each.dim() == 3]
+    weight_bytes += sum(each.nbytes for each in stacks) * routed // experts
+    if is_by_hand(options):
+        overlap_shared_experts(model)
+    return Loop(options, *greedy_decoding(model, options), weight_bytes)
+
+
 def over_tokens(
     options: Options, forward: Callable[[torch.Tensor], torch.Tensor], weight_bytes: int
 ) -> Loop:
@@ -176,10 +213,7 @@ def bert(options: Options) -> Loop:
     )
 
 
-def shared_expert(options: Options) -> Loop:
-    torch.manual_seed(0)
-    token, layers, weight_bytes = build_shared_expert(options["form"], options["size"] == "small")
-
+def over_input(options: Options, token: torch.Tensor, layers: Step, weight_bytes: int) -> Loop:
     def step() -> torch.Tensor:
         token.neg_()
         return layers()
@@ -188,6 +222,17 @@ def shared_expert(options: Options) -> Loop:
         token.normal_()
 
     return Loop(options, step, restart, weight_bytes)
+
+
+def shared_expert(options: Options) -> Loop:
+    torch.manual_seed(0)
+    return over_input(options, *build_shared_expert(options["form"], options["size"] == "small"))
+
+
+def expert_loop(options: Options) -> Loop:
+    torch.manual_seed(0)
+    sizes = (int(options[key]) for key in ("experts", "hidden", "width"))
+    return over_input(options, *build_expert_loop(options["form"], *sizes))
 
 
 def main() -> None:
@@ -200,7 +245,15 @@ def main() -> None:
         gc.collect()
         torch.cuda.empty_cache()
 
-    cases = {"decode": decode, "prefill": prefill, "bert": bert, "shared-expert": shared_expert}
+    cases = {
+        "decode": decode,
+        "prefill": prefill,
+        "bert": bert,
+        "shared-expert": shared_expert,
+        "expert-loop": expert_loop,
+        "lora": lora,
+        "qwen2-moe": qwen2_moe,
+    }
     serve(cases, release)
 
 

@@ -1,6 +1,6 @@
 """Mixture-of-experts layers at batch 1, whose shared expert does not depend on the routed ones.
 
-Kernels lie between its GEMMs, so the shim cannot see that from outside. The forms are `serial`,
+Kernels lie between its GEMMs, so outside a graph the shim cannot see that. The forms are `serial`,
 `hints`, and `streams`, which is the same overlap written by hand.
 """
 

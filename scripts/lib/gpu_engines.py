@@ -45,8 +45,8 @@ def build(runner: Runner, *targets: str) -> None:
     require(runner.execute(command, runner.seconds_left()), "the build failed")
 
 
-def require_pytorch() -> None:
-    for package in ("torch", "transformers"):
+def require_pytorch(*others: str) -> None:
+    for package in ("torch", "transformers", *others):
         if not package_version(package):
             raise StepSkipped(f"{package} is not installed")
 
@@ -120,5 +120,6 @@ def prepare_llama_cpp(runner: Runner, folder: Path) -> Program:
 
 NATIVE = Engine("native", lambda: None, prepare_native)
 PYTORCH = Engine("pytorch", require_pytorch, prepare_pytorch, starts_slowly=True)
+PEFT = Engine("peft", lambda: require_pytorch("peft"), prepare_pytorch)
 VLLM = Engine("vllm", lambda: python_with("vllm"), prepare_vllm, starts_slowly=True)
 LLAMA_CPP = Engine("llama.cpp", find_llama_cpp, prepare_llama_cpp, starts_slowly=True)

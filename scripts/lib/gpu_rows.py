@@ -6,7 +6,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import product
 
-from gpu_engines import BENCHMARKS, LLAMA_1B, LLAMA_CPP, NATIVE, PYTORCH, SMALL_LLAMA, VLLM, Engine
+from gpu_engines import (
+    BENCHMARKS,
+    LLAMA_1B,
+    LLAMA_CPP,
+    NATIVE,
+    PEFT,
+    PYTORCH,
+    SMALL_LLAMA,
+    VLLM,
+    Engine,
+)
 from programs import BRANCHES_ONLY, FORCED, NO_POLICY, PLAIN, PREFETCH_ONLY, Variant
 
 CONTROL = "plain again"  # a second plain process, which shows how far equals differ
@@ -14,7 +24,7 @@ BY_HAND, POOL, GROUPED = "by hand", "16-stream pool", "grouped GEMM"
 EAGER_AUTO = Variant("eager auto", BENCHMARKS / "eager-auto.ini")
 
 # In several requests, each of which ends in a wait, since a trial's verdict needs finished work.
-PAST_THE_GUARD = (190, 20)
+PAST_THE_GUARD = (240, 20)
 PAST_EAGER_LEARNING = (110, 110, 30)
 
 NO_HARM = 0.99
@@ -22,6 +32,8 @@ NO_HARM = 0.99
 LLAMA_8B = "layers=32 hidden=4096 feed_forward=14336 heads=32 kv_heads=8 vocabulary=128256"
 # Half a gigabyte, which is within the default cap on migration.
 MANAGED_LLAMA = "layers=4 hidden=2048 feed_forward=8192 heads=32 kv_heads=8 vocabulary=4096"
+# Three layers of Qwen1.5-MoE-A2.7B, with a smaller vocabulary.
+QWEN2_MOE = "layers=3 hidden=2048 feed_forward=5632 heads=16 kv_heads=16 vocabulary=4096"
 BERT_BASE = "layers=12 hidden=768 feed_forward=3072 heads=12 kv_heads=12 vocabulary=30522"
 # For a gap of one small kernel, and for attention.
 HAND_MEBIBYTES = ((3, 8), (6, 16), (10, 24), (16, 32))
@@ -107,9 +119,9 @@ class Catalogue:
 
     def decode(self, size: str) -> tuple[Row, Row, Row, Row]:
         """Fused, in transformers, with transformers' operators, and with no cuBLAS."""
-        shape, least, steps, gigabytes, seconds = {
-            "1b": (LLAMA_1B, 1.25, 80, 4.5, 15),
-            "8b": (LLAMA_8B, 1.15, 16, 17.5, 25),
+        shape, least, least_in_pytorch, steps, gigabytes, seconds = {
+            "1b": (LLAMA_1B, 1.25, 1.35, 80, 4.5, 15),
+            "8b": (LLAMA_8B, 1.15, 1.15, 16, 17.5, 25),
         }[size]
 
         def row(name: str, group: str, engine: Engine, arms: list[Arm], *targets: Target) -> Row:
@@ -130,7 +142,7 @@ class Catalogue:
         beside_hand = arms_for(fused, self.by_hand(fused))
         return (
             row("fused", "fused", NATIVE, beside_hand, Target(1.10), Target(1.00, BY_HAND)),
-            row("transformers", "decode", PYTORCH, arms_for(in_pytorch), Target(min(least, 1.20))),
+            row("transformers", "decode", PYTORCH, arms_for(in_pytorch), Target(least_in_pytorch)),
             row("unfused", "decode", NATIVE, arms_for(unfused, halves=size == "1b"), Target(least)),
             row("own-kernels", "own-kernels", NATIVE, arms_for(own), Target(1.10)),
         )
@@ -168,6 +180,31 @@ class Catalogue:
             targets,
             warm_up=PAST_THE_GUARD if mode == "graph" else PAST_EAGER_LEARNING,
             has_floor=True,
+        )
+
+    def reused_buffers(self) -> tuple[Row, Row, Row]:
+        """PyTorch programs whose independent work gets the same blocks from the allocator."""
+
+        def row(name: str, engine: Engine, shape: str, gigabytes: float, *targets: Target) -> Row:
+            case = f"{name} {shape} mode=graph form="
+            return Row(
+                name,
+                "reused-buffers",
+                engine,
+                arms_for(case + "serial", Arm(BY_HAND, (case + "streams",))),
+                [*targets, Target(1.00, BY_HAND)],
+                steps=80,
+                gigabytes=gigabytes,
+                seconds=30,
+                has_floor=True,
+            )
+
+        loop = "experts=20 hidden=64 width=32" if self.small else "experts=64 hidden=2048 width=768"
+        mixture = f"{self.shape(QWEN2_MOE)} experts={8 if self.small else 60} routed=4"
+        return (
+            row("expert-loop", PYTORCH, loop, 3, Target(3.00)),
+            row("lora", PEFT, self.shape(LLAMA_1B), 4.5, Target(1.50)),
+            row("qwen2-moe", PYTORCH, mixture, 5.5),
         )
 
     def bert(self) -> Row:
@@ -245,8 +282,17 @@ class Catalogue:
         fused_1b, transformers_1b, unfused_1b, own_1b = self.decode("1b")
         fused_8b, transformers_8b, unfused_8b, own_8b = self.decode("8b")
         first = [self.bandwidth(), fused_1b, transformers_1b, self.token_loop(PYTORCH)]
-        first += [self.experts("graph")]
-        second = [unfused_1b, own_1b, self.token_loop(NATIVE), self.experts("eager"), self.bert()]
+        expert_loop, lora, qwen2_moe = self.reused_buffers()
+        first += [self.experts("graph"), expert_loop]
+        second = [
+            lora,
+            qwen2_moe,
+            unfused_1b,
+            own_1b,
+            self.token_loop(NATIVE),
+            self.experts("eager"),
+            self.bert(),
+        ]
         second += [transformers_8b, fused_8b, *self.no_harm(PYTORCH)]
         # Managed memory is the likeliest to upset a card, so it follows every other target
         # that a bare machine can judge.

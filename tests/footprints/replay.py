@@ -10,8 +10,8 @@ from footprints.account import Account
 
 def chains():
     """Kernels alone, whose races the simulator cannot see, and which reuse their temporaries."""
-    x = torch.empty(6, 256, device="cuda")
-    return lambda: torch.cat([(row * 2 + 1).neg() for row in x])
+    rows = torch.empty(6, 256, device="cuda")
+    return lambda: [torch.neg(row * 2 + 1, out=row) for row in rows]
 
 
 def steps_of(options):

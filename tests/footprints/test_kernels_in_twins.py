@@ -9,7 +9,7 @@ from harness import FORCE, SCENARIOS, SIM, all_unordered, of_kind, run_both
 from simtrace import Trace
 
 ON, OFF = "[graph]\nkernels = on\n", "[graph]\nkernels = off\n"
-TRIAL = 190  # launches
+TRIAL = 240  # launches
 GPU_BOUND = {"SIDESTREAM_SIM_KERNEL_NS": "30000", "SIDESTREAM_SIM_L2_KIB": "1024"}
 
 

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 import gpu_recording
 import pytest
 from gpu_answers import RUNTIME_WORK, calls_like
-from gpu_engines import NATIVE, PYTORCH
+from gpu_engines import NATIVE, PEFT, PYTORCH
 from gpu_probes import CAN_COUNT
 from gpu_steps import all_steps
 
@@ -70,7 +70,7 @@ def test_the_rehearsal_takes_every_step(gpu_check, tmp_path):
     rows = {each["row"]: each for each in record["benchmarks"]}
     steps = {step.name: step.row for step in all_steps(simulated=True) if step.row}
     assert rows.keys() | record["skipped"].keys() >= steps.keys()
-    engines = {NATIVE, *([PYTORCH] if find_spec("torch") else [])}
+    engines = {NATIVE, *([PYTORCH, PEFT] if find_spec("torch") else [])}
     assert rows.keys() == {name for name, row in steps.items() if row.engine in engines}
     for name, row in rows.items():
         wanted = {arm.name: arm for arm in steps[name].arms if not arm.optional}
@@ -94,6 +94,8 @@ def test_the_rehearsal_takes_every_step(gpu_check, tmp_path):
     assert "inline.needs_rule" in eager["no policy"]["stats"].keys() - eager["eager auto"]["stats"]
     for name in rows.keys() & {"shared-expert-graph", "shared-expert-eager"}:
         assert rows[name]["arms"]["hints"]["stats"]["hint_forks"] > 0
+    for name in rows.keys() & {"expert-loop", "lora", "qwen2-moe"}:
+        assert rows[name]["arms"]["no policy"]["stats"]["values_moved"] > 0, name
 
     assert record["sweep"]["finished"] and record["sweep"]["best"] is None
     assert not re.search(r"\b(met|missed)\b", result.stdout)
