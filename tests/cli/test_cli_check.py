@@ -24,6 +24,7 @@ managed_bytes = 1GiB
 
 [graph]
 kernels = auto
+rename = auto
 
 [rule Decode]
 m = 512..

@@ -118,7 +118,9 @@ bool torch_sort(const struct term *name, struct parameter_sizes sizes, struct ke
         return recognize_top(name, sizes, form);
     }
     bool is_radix = torch_name_is(name, "radixSortKVInPlace");
+    bool is_merge = torch_name_is(name, "warpMergeSortKVInPlace");
     const struct term *comparison = term_argument(name, 6);
+    bool compares = torch_name_is(comparison, "GTOp") || torch_name_is(comparison, "LTOp");
     struct sorting kernel = {
         torch_type_bytes(term_argument(name, 4)),
         torch_type_bytes(term_argument(name, is_radix ? 6 : 7)),
@@ -126,11 +128,13 @@ bool torch_sort(const struct term *name, struct parameter_sizes sizes, struct ke
     };
     size_t number = kernel.number_bytes;
     size_t info = tensor_info_bytes(kernel.number_bytes);
-    return (is_radix ||
-            (torch_name_is(name, "bitonicSortKVInPlace") &&
-             (torch_name_is(comparison, "GTOp") || torch_name_is(comparison, "LTOp")))) &&
-           name->argument_count == (is_radix ? 7 : 8) && has_widths(&kernel) &&
+    bool is_listed = is_radix ? name->argument_count == 7
+                              : compares && name->argument_count == 8U + is_merge &&
+                                    (is_merge || torch_name_is(name, "bitonicSortKVInPlace"));
+    return is_listed && has_widths(&kernel) &&
            torch_type_bytes(term_argument(name, 5)) == INDEX_BYTES &&
-           SIZES_ARE(sizes, info, number, number, number, info, number, 1) &&
+           (is_merge
+                ? SIZES_ARE(sizes, info, number, number, number, info, number, 1, kernel.element)
+                : SIZES_ARE(sizes, info, number, number, number, info, number, 1)) &&
            FORM_KEEP(form, decode_sort, kernel);
 }

@@ -54,7 +54,8 @@ static struct nodes capture_product(float *c, int k, void *workspace) {
     for (int i = 0; i < N * K; i++) {
         host[i] = sinf((float)i);
     }
-    float *a = device_copy(host, sizeof host);
+    static float *a;
+    a = a != NULL ? a : device_copy(host, sizeof host);
     cudaStream_t stream = new_stream(cudaStreamNonBlocking);
     cublasHandle_t handle = new_handle(stream);
     OK(cublasSetWorkspace(handle, workspace, WORKSPACE_BYTES));
