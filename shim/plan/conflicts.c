@@ -1,11 +1,15 @@
 #include "shim/plan/conflicts.h"
 
 bool stretch_add(struct stretch *stretch, const struct footprint *footprint, bool is_flag,
-                 wait_list *waits) {
+                 const struct step_set *suspects, wait_list *waits) {
     const struct bounds bounds = bounds_of(footprint);
     struct step_set follows = {0};
+    struct step_set settled = {0};
+    for (uint32_t i = 0; suspects != NULL && !is_flag && i < STEP_SET_WORDS; i++) {
+        settled.word[i] = ~suspects->word[i];
+    }
     /* In a model nearly all earlier ops come before the latest conflict, and need no test. */
-    FOR_EACH_STEP_NOT_IN (other, &follows, 0, stretch->count) {
+    FOR_EACH_STEP_NOT_IN (other, &settled, 0, stretch->count) {
         if (!is_flag && !(bounds_may_conflict(&bounds, &stretch->steps[other].bounds) &&
                           footprints_conflict(stretch->steps[other].footprint, footprint))) {
             continue;
@@ -14,6 +18,7 @@ bool stretch_add(struct stretch *stretch, const struct footprint *footprint, boo
             return false;
         }
         steps_merge(&follows, &stretch->steps[other].follows);
+        steps_merge(&settled, &follows);
     }
     steps_add(&follows, stretch->count);
     stretch->steps[stretch->count].footprint = footprint;
@@ -39,7 +44,8 @@ bool plan_conflicts(struct plan_input *input) {
             uint32_t step = stretch->count %= SEGMENT_CAPACITY;
             site->starts_stretch = step == 0;
             site->first_wait = input->waits.count;
-            found = stretch_add(stretch, input->ops[op].footprint, site->is_flag, &input->waits);
+            found =
+                stretch_add(stretch, input->ops[op].footprint, site->is_flag, NULL, &input->waits);
             site->wait_count = (uint8_t)(input->waits.count - site->first_wait);
             site->is_near_scratch = bounds_meet(&stretch->steps[step].bounds, scratches);
         }

@@ -13,6 +13,7 @@ struct stretch {
     } steps[SEGMENT_CAPACITY];
 };
 
-/* Appends an op, and its waits to the list. False if memory is short. */
+/* Appends an op, and its waits to the list. If there are `suspects`, no other step conflicts with
+ * it. False if memory is short. */
 bool stretch_add(struct stretch *stretch, const struct footprint *footprint, bool is_flag,
-                 wait_list *waits);
+                 const struct step_set *suspects, wait_list *waits);

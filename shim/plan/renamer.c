@@ -14,6 +14,8 @@ void renamer_free(struct renamer *renamer) {
         values_free(&renamer->values);
         ARRAY_FREE(&renamer->fates);
         ARRAY_FREE(&renamer->overlaps);
+        ARRAY_FREE(&renamer->written);
+        ARRAY_FREE(&renamer->clusters);
         ARRAY_FREE(&renamer->waits);
     }
     free(renamer);
@@ -28,12 +30,44 @@ static bool has_value_that_may_move(const struct values *values) {
     return false;
 }
 
+/* A set joins extents that only touch, and these do not. */
+static struct extent spaced(struct extent extent) {
+    return (struct extent){2 * extent.begin, 2 * extent.end - 1};
+}
+
+static bool add_cluster(struct renamer *renamer) {
+    return ARRAY_PUSH(&renamer->clusters, ((struct cluster){.last_value = NO_INDEX}));
+}
+
+static bool find_clusters(struct renamer *renamer) {
+    extent_set *written = &renamer->written;
+    written->count = renamer->clusters.count = 0;
+    bool found = true;
+    FOR_EACH_IN (value, &renamer->values.list) {
+        found &= !value->is_written || extents_add(written, spaced(value->extent));
+    }
+    FOR_EACH_IN (value, &renamer->values.list) {
+        found &= value->is_written || extents_find(written, spaced(value->extent)) == NULL ||
+                 extents_add(written, spaced(value->extent));
+    }
+    while (found && renamer->clusters.count <= written->count) {
+        found = add_cluster(renamer);
+    }
+    return found;
+}
+
 static bool find_overlaps(struct renamer *renamer) {
     const struct value *values = renamer->values.list.items;
     renamer->fates.count = renamer->overlaps.count = 0;
     for (uint32_t i = 0; i < renamer->values.list.count; i++) {
-        struct fate fate = {.first_overlap = renamer->overlaps.count};
-        for (uint32_t j = 0; j < i; j++) {
+        const struct extent *met = extents_find(&renamer->written, spaced(values[i].extent));
+        struct fate fate = {.first_overlap = renamer->overlaps.count, .previous = NO_INDEX};
+        if (met != NULL) {
+            fate.cluster = 1 + (uint32_t)(met - renamer->written.items);
+            fate.previous = renamer->clusters.items[fate.cluster].last_value;
+            renamer->clusters.items[fate.cluster].last_value = i;
+        }
+        for (uint32_t j = fate.previous; j != NO_INDEX; j = renamer->fates.items[j].previous) {
             if (extents_meet(values[i].extent, values[j].extent) &&
                 (values[i].is_written || values[j].is_written) &&
                 !ARRAY_PUSH(&renamer->overlaps, (uint16_t)j)) {
@@ -52,27 +86,65 @@ static uint8_t bank_of(const struct renamer *renamer, uint32_t use) {
     return renamer->fates.items[renamer->values.uses.items[use].value].bank;
 }
 
+/* The earlier steps that use the same clusters, unless both only read. */
+static struct step_set find_suspects(struct renamer *renamer, const struct renamed_step *step) {
+    struct step_set suspects = {0};
+    for (uint32_t at = step->first_use; at < step->end_of_uses; at++) {
+        const struct use *use = &renamer->values.uses.items[at];
+        struct cluster *cluster =
+            &renamer->clusters.items[renamer->fates.items[use->value].cluster];
+        steps_merge(&suspects, use->writes ? &cluster->users : &cluster->writers);
+        steps_add(&cluster->users, use->step);
+        if (use->writes) {
+            steps_add(&cluster->writers, use->step);
+        }
+    }
+    return suspects;
+}
+
+/* The op's own if nothing of it has moved, and else from malloc. NULL if memory is short. */
+static const struct footprint *moved_footprint(const struct renamer *renamer,
+                                               const struct renamed_step *step) {
+    const struct footprint *own = renamer->planner->ops[step->op].footprint;
+    struct footprint *moved = NULL;
+    for (uint32_t i = 0; i < own->count; i++) {
+        uint8_t bank = bank_of(renamer, step->first_use + i);
+        if (bank == OWN_BANK) {
+            continue;
+        }
+        if (moved == NULL && (moved = footprint_clone(own)) == NULL) {
+            return NULL;
+        }
+        moved->span[i].begin = in_bank(bank, own->span[i].begin);
+        moved->span[i].end = in_bank(bank, own->span[i].end);
+    }
+    return moved != NULL ? moved : own;
+}
+
 static bool find_conflicts(struct renamer *renamer) {
     const struct planner *planner = renamer->planner;
     struct stretch *stretch = &renamer->stretch;
     bool found = true;
-    stretch->count = renamer->waits.count = 0;
-    for (struct renamed_step *step = renamer->steps;
-         found && step < renamer->steps + renamer->count; step++) {
-        struct footprint *moved = footprint_clone(planner->ops[step->op].footprint);
-        for (uint32_t i = 0; moved != NULL && i < moved->count; i++) {
-            uint8_t bank = bank_of(renamer, step->first_use + i);
-            moved->span[i].begin = in_bank(bank, moved->span[i].begin);
-            moved->span[i].end = in_bank(bank, moved->span[i].end);
+    FOR_EACH_IN (fate, &renamer->fates) {
+        if (fate->bank != OWN_BANK) {
+            fate->cluster = renamer->clusters.count;
+            found &= add_cluster(renamer);
         }
-        step->first_wait = renamer->waits.count;
-        found = moved != NULL &&
-                stretch_add(stretch, moved, planner->sites[step->op].is_flag, &renamer->waits);
-        step->wait_count = renamer->waits.count - step->first_wait;
-        free(found ? NULL : moved);
     }
-    while (stretch->count != 0) {
-        free((void *)stretch->steps[--stretch->count].footprint);
+    stretch->count = renamer->waits.count = 0;
+    uint32_t count = 0;
+    for (; found && count < renamer->count; count++) {
+        struct renamed_step *step = &renamer->steps[count];
+        struct step_set suspects = find_suspects(renamer, step);
+        step->moved = moved_footprint(renamer, step);
+        step->first_wait = renamer->waits.count;
+        found = step->moved != NULL &&
+                stretch_add(stretch, step->moved, planner->sites[step->op].is_flag, &suspects,
+                            &renamer->waits);
+        step->wait_count = renamer->waits.count - step->first_wait;
+    }
+    for (const struct renamed_step *step = renamer->steps; step < renamer->steps + count; step++) {
+        free(step->moved != planner->ops[step->op].footprint ? (void *)step->moved : NULL);
     }
     return found;
 }
@@ -94,7 +166,7 @@ bool renamer_begin(struct renamer *renamer, uint32_t first_op) {
         step->end_of_uses = uses += planner->ops[op].footprint->count;
         step->block = renamer->count++;
     }
-    if (!find_overlaps(renamer)) {
+    if (!find_clusters(renamer) || !find_overlaps(renamer)) {
         return false;
     }
     moves_choose(renamer);

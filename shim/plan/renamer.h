@@ -16,12 +16,21 @@ struct fate {
     uint64_t reach[2];
     uint64_t write_reach;
     uint32_t first_overlap, end_of_overlaps; /* earlier values */
-    uint8_t bank;                            /* at first each that moves has its own */
-    bool must_leave; /* a later value in the program's memory is in its way */
+    uint32_t cluster;
+    uint32_t previous; /* in its cluster, or NO_INDEX */
+    uint8_t bank;      /* at first each that moves has its own */
+    bool must_leave;   /* a later value in the program's memory is in its way */
+};
+
+/* Values that conflict are in one. The first stands for all reads that meet no write. */
+struct cluster {
+    uint32_t last_value;
+    struct step_set users, writers;
 };
 
 struct renamed_step {
     uint32_t op, first_use, end_of_uses;
+    const struct footprint *moved; /* while its conflicts are being found */
     uint32_t first_wait, wait_count;
     /* In the plan it follows all before its block, and those of its segment that are in the set. */
     uint32_t block, segment;
@@ -34,6 +43,8 @@ struct renamer {
     struct values values;
     ARRAY(struct fate) fates; /* for each value */
     ARRAY(uint16_t) overlaps;
+    extent_set written;
+    ARRAY(struct cluster) clusters;
     wait_list waits;
     struct renamed_step steps[SEGMENT_CAPACITY];
     struct stretch stretch;
