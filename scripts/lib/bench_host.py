@@ -68,13 +68,16 @@ class Whole:
     branches: bool = True
 
 
+NO_RENAMING = "[graph]\nrename = off\n"
 WHOLES = [
     Whole("planning 10,000 nodes", Case("plan", 10_000, 1), 20),
     Whole("planning 10,000 nodes by Lt", Case("plan_matmuls", 10_000, 1), 20),
     Whole("planning 100,000 nodes", Case("plan", 100_000, 1), 250),
     Whole("planning 5,000 nodes of PyTorch's", Case("plan_pytorch", 5000, 1), 20),
-    Whole("planning 10,000 nodes of PyTorch's", Case("plan_pytorch", 10_000, 1), 20),
-    Whole("planning 100,000 nodes of PyTorch's", Case("plan_pytorch", 100_000, 1), 250),
+    Whole("planning 10,000 nodes of PyTorch's", Case("plan_pytorch", 10_000, 1), 40),
+    Whole("  10,000 with no renaming", Case("plan_pytorch", 10_000, 1, NO_RENAMING), 20),
+    Whole("planning 100,000 nodes of PyTorch's", Case("plan_pytorch", 100_000, 1), 500),
+    Whole("  100,000 with no renaming", Case("plan_pytorch", 100_000, 1, NO_RENAMING), 250),
     Whole("4,000 small graphs and 50 large", Case("start_server", 4000, 1), 2000, 64),
     Whole("a process that never uses CUDA", Case("kernels", 0, 0, threads=0), 1, 1, branches=False),
     Whole("8 threads rerouting", Case("gemms", 64, 200, REROUTE, threads=8), most_mib=16),
