@@ -71,6 +71,21 @@ void pytorchs_kernels(void) {
     print_results("layer", &rig);
 }
 
+static void experts_with_a_kernel(const struct rig *rig) {
+    float *temporary = result(rig, FIRST_TEMPORARY);
+    for (size_t expert = 0; expert < CHAINS; expert++) {
+        CHECK(cudaMemsetAsync(temporary, 0x30 + (int)expert, RESULT_BYTES, rig->stream));
+        add(rig, temporary, temporary);
+        mix(rig, expert, temporary, result(rig, expert));
+    }
+}
+
+/* No kernel runs, so each result is what its memset wrote. */
+void kernels_on_reused_buffers(void) {
+    struct rig rig = begin();
+    replay("reused", capture(&rig, experts_with_a_kernel), &rig);
+}
+
 static float *operand;
 static const void *in_functor;
 

@@ -129,6 +129,7 @@ enum {
     X(per_thread_beside_capture)                                                                   \
     X(step_by_step)                                                                                \
     X(pytorchs_kernels)                                                                            \
+    X(kernels_on_reused_buffers)                                                                   \
     X(doubtful_kernels)                                                                            \
     X(kernels_on_seeded_data)                                                                      \
     X(reused_buffers_for_long)                                                                     \

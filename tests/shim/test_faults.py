@@ -30,11 +30,13 @@ NAMES = """
     graph_with_fork graph_free_midway graph_sleep_and_wake graphs_at_once_default_pools
     graph_free_after_update graph_after_warm_up every_last_byte
     own_kernels own_nodes own_tensor_maps own_mapped_weights managed_loop eager_loop_unmapped
+    reused_buffers-graph reused_buffers_beside_a_branch
 """.split()  # noqa: SIM905
 # With a number of steps, a scenario runs under the guard.
 NAMES += ["like_graphs 170", "eager_decode 100", "pytorchs_kernels 3"]
 # Calls that only `diff`, hints or a later CUDA lead to.
 NAMES += ["hashed layers-graph", "hashed pytorchs_kernels", "doubtful_kernels", "later_cuda"]
+NAMES += ["hashed kernels_on_reused_buffers"]
 NAMES += ["hinted priorities-eager", "hinted lent_again", "hinted alpha_across_a_lane-graph"]
 NAMES += ["hinted managed_prefetch", "lt_forms_graph", "case loop_then_free_async"]
 # A hint that blocks tells the program of a shortage, so this one is here for one function alone.

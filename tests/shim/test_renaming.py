@@ -166,6 +166,12 @@ def test_diff_hashes_a_value_where_it_went(shell):
     assert "values:     42 moved" in text
 
 
+def test_diff_hashes_a_kernels_write_where_it_went(shell):
+    verdict, _ = diff(shell, SCENARIOS, "kernels_on_reused_buffers")
+    assert verdict["compared"]["hashes"]["equal_kernel_writes"] == 3
+    assert verdict["shim"]["values_moved"] == 2
+
+
 def test_diff_names_the_first_op_that_differs_though_its_value_moved(shell):
     script = '[ "$SIDESTREAM_DIFF_ROLE" = shimmed ]; exec "$0" reused_buffers_on_seeded_data $?'
     verdict, text = diff(shell, "sh", "-c", script, SCENARIOS, status=1)

@@ -45,6 +45,7 @@ def test_scenario(kind, name):
         ("like_graphs", None),
         ("two_ranks", None),
         ("pytorchs_kernels", None),
+        ("reused_buffers_for_long", None),
         ("eager_decode", "[rule]\nmode = eager\n"),
     ],
 )
