@@ -53,6 +53,25 @@ static const struct policy_word priority_words[] = {
 static const struct policy_word part_words[] = {
     {"rows", POLICY_PART_ROWS},
     {"slices", POLICY_PART_SLICES},
+    {"auto", POLICY_PART_AUTO},
+    {NULL, 0},
+};
+
+static const struct policy_word hint_words[] = {
+    {"normal", POLICY_HINT_NORMAL},
+    {"evict_last", POLICY_HINT_LAST},
+    {"auto", POLICY_HINT_AUTO},
+    {NULL, 0},
+};
+
+static const struct policy_word branches_words[] = {
+    {"none", POLICY_BRANCHES_NONE},
+    {"gemms", POLICY_BRANCHES_GEMMS},
+    {"renamed_gemms", POLICY_BRANCHES_RENAMED_GEMMS},
+    {"wide", POLICY_BRANCHES_WIDE},
+    {"narrow", POLICY_BRANCHES_NARROW},
+    {"renamed", POLICY_BRANCHES_RENAMED},
+    {"auto", POLICY_BRANCHES_AUTO},
     {NULL, 0},
 };
 
@@ -101,14 +120,27 @@ const struct policy_option policy_options[] = {
 
     {SETTING(PREFETCH, SIZE_OR_AUTO, "max_bytes", prefetch_max_bytes, "auto"),
      .help = "The most that is prefetched in one gap. `auto` is a third of the L2."},
-    {SETTING(PREFETCH, WORD, "part", prefetch_part, "rows"), .words = part_words,
+    {SETTING(PREFETCH, WORD, "part", prefetch_part, "auto"), .words = part_words,
      .help = "Of a weight too large to load whole: its leading rows, or the leading slice of every "
              "row."},
-    {SETTING(PREFETCH, COUNT, "blocks", prefetch_blocks, "16"), .maximum = 1024,
+    {SETTING(PREFETCH, SHARE_OR_AUTO, "short_gap", prefetch_short_gap, "auto"), .maximum = 1000,
+     .help =
+         "What a gap of one small kernel loads, in percent of what it is estimated to deliver."},
+    {SETTING(PREFETCH, SHARE_OR_AUTO, "long_gap", prefetch_long_gap, "auto"), .maximum = 1000,
+     .help = "The same for a gap of several small kernels."},
+    {SETTING(PREFETCH, SHARE_OR_AUTO, "attention_gap", prefetch_attention_gap, "auto"),
+     .maximum = 1000, .help = "The same for a gap with attention."},
+    {SETTING(PREFETCH, SHARE_OR_AUTO, "collective_gap", prefetch_collective_gap, "auto"),
+     .maximum = 1000, .help = "The same for a gap with a collective."},
+    {SETTING(PREFETCH, COUNT_OR_AUTO, "pace", prefetch_pace, "auto"), .maximum = 10000,
+     .help = "How fast a prefetch asks for its bytes, in percent of the memory's bandwidth."},
+    {SETTING(PREFETCH, WORD, "hint", prefetch_hint, "auto"), .words = hint_words,
+     .help = "Whether the cache is asked to keep prefetched lines the longest."},
+    {SETTING(PREFETCH, COUNT_OR_AUTO, "blocks", prefetch_blocks, "auto"), .maximum = 1024,
      .help = "The blocks in the prefetch kernel's grid."},
-    {SETTING(PREFETCH, COUNT, "threads", prefetch_threads, "128"), .maximum = 1024,
+    {SETTING(PREFETCH, COUNT, "threads", prefetch_threads, "32"), .maximum = 1024,
      .help = "The threads in each of those blocks."},
-    {SETTING(PREFETCH, COUNT, "min_gap", prefetch_min_gap, "2"), .maximum = 256,
+    {SETTING(PREFETCH, COUNT, "min_gap", prefetch_min_gap, "1"), .maximum = 256,
      .help = "Under `prefetch = auto`, the fewest kernels in a gap that gets a prefetch."},
     {SETTING(PREFETCH, COUNT, "kernel_ns", prefetch_kernel_ns, "2000"), .maximum = 1000000,
      .help = "The time assumed for each small kernel of a gap, in nanoseconds."},
@@ -123,6 +155,8 @@ const struct policy_option policy_options[] = {
     {SETTING(GRAPH, WORD, "rename", graph_rename, "auto"), .words = switch_words,
      .help = "Whether a twin moves short-lived values to private memory: if that wins its trial, "
              "with no trial, or never."},
+    {SETTING(GRAPH, WORD, "branches", graph_branches, "auto"), .words = branches_words,
+     .help = "The one form of branching that the guard tries."},
 
     {TEST(PATTERNS, "program", programs),
      .help = "The program's name, or its script's or module's."},
@@ -194,4 +228,16 @@ const char *policy_entry_name(enum policy_entry entry) {
 
 const char *policy_transposes_name(enum policy_transposes transposes) {
     return usual_word(transposes_words, transposes);
+}
+
+const char *policy_part_name(enum policy_part part) {
+    return usual_word(part_words, part);
+}
+
+const char *policy_hint_name(enum policy_hint hint) {
+    return usual_word(hint_words, hint);
+}
+
+const char *policy_branches_name(enum policy_branches branches) {
+    return usual_word(branches_words, branches);
 }

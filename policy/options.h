@@ -19,17 +19,19 @@ enum policy_section {
 
 /* How a value is written, and the type of its field. */
 enum policy_kind {
-    POLICY_KIND_VERSION,      /* uint32_t */
-    POLICY_KIND_COUNT,        /* uint32_t, from 1 to the option's maximum */
-    POLICY_KIND_SIZE,         /* uint64_t */
-    POLICY_KIND_SIZE_OR_AUTO, /* uint64_t */
-    POLICY_KIND_RANGE,        /* struct policy_range */
-    POLICY_KIND_SIZE_RANGE,   /* struct policy_range */
-    POLICY_KIND_WORD,         /* an enum, the value of one word */
-    POLICY_KIND_WORD_SET,     /* uint64_t, a bit for the value of each word */
-    POLICY_KIND_NUMBER_SET,   /* uint64_t, a bit for each number from 0 to the option's maximum */
-    POLICY_KIND_NAME,         /* const char *, owned, or NULL */
-    POLICY_KIND_PATTERNS,     /* const char *, owned, or NULL */
+    POLICY_KIND_VERSION,       /* uint32_t */
+    POLICY_KIND_COUNT,         /* uint32_t, from 1 to the option's maximum */
+    POLICY_KIND_COUNT_OR_AUTO, /* the same, or POLICY_NUMBER_AUTO */
+    POLICY_KIND_SHARE_OR_AUTO, /* the same from 0 */
+    POLICY_KIND_SIZE,          /* uint64_t */
+    POLICY_KIND_SIZE_OR_AUTO,  /* uint64_t */
+    POLICY_KIND_RANGE,         /* struct policy_range */
+    POLICY_KIND_SIZE_RANGE,    /* struct policy_range */
+    POLICY_KIND_WORD,          /* an enum, the value of one word */
+    POLICY_KIND_WORD_SET,      /* uint64_t, a bit for the value of each word */
+    POLICY_KIND_NUMBER_SET,    /* uint64_t, a bit for each number from 0 to the option's maximum */
+    POLICY_KIND_NAME,          /* const char *, owned, or NULL */
+    POLICY_KIND_PATTERNS,      /* const char *, owned, or NULL */
 };
 
 /* A list of words ends with a NULL text. Other spellings follow the usual one directly. */

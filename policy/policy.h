@@ -15,11 +15,12 @@ enum {
     POLICY_MAX_LANES = 16,
     POLICY_MAX_DEVICE = 31,
     POLICY_MAX_LANE_NAME = 31,
-    POLICY_SETTING_COUNT = 13,
+    POLICY_SETTING_COUNT = 20,
     POLICY_MESSAGE_SIZE = 1024,
 };
 
 #define POLICY_BYTES_AUTO UINT64_MAX
+#define POLICY_NUMBER_AUTO UINT32_MAX
 #define POLICY_FROM_VARIABLE UINT32_MAX
 
 enum policy_dtype {
@@ -74,10 +75,30 @@ enum policy_priority {
     POLICY_PRIORITY_HIGH,
 };
 
+/* Records hold the numbers of the next three, which so may not change. */
+
 /* What is loaded of a weight that is too large to load whole. */
 enum policy_part {
     POLICY_PART_ROWS,   /* its leading rows */
     POLICY_PART_SLICES, /* the leading slice of every row */
+    POLICY_PART_AUTO,
+};
+
+/* Which lines of the L2 cache go first. */
+enum policy_hint {
+    POLICY_HINT_NORMAL,
+    POLICY_HINT_LAST, /* those that were prefetched go last */
+    POLICY_HINT_AUTO,
+};
+
+enum policy_branches {
+    POLICY_BRANCHES_NONE,
+    POLICY_BRANCHES_GEMMS, /* and copies and memsets */
+    POLICY_BRANCHES_RENAMED_GEMMS,
+    POLICY_BRANCHES_WIDE,   /* kernels too */
+    POLICY_BRANCHES_NARROW, /* the same on two lanes */
+    POLICY_BRANCHES_RENAMED,
+    POLICY_BRANCHES_AUTO,
 };
 
 /* A GEMM as cuBLAS sees it: the result has m rows and n columns, and dtype is that of A. */
@@ -115,13 +136,18 @@ struct policy {
 
     uint64_t prefetch_max_bytes; /* or POLICY_BYTES_AUTO */
     enum policy_part prefetch_part;
-    uint32_t prefetch_blocks, prefetch_threads;
+    enum policy_hint prefetch_hint;
+    /* These may be POLICY_NUMBER_AUTO. */
+    uint32_t prefetch_short_gap, prefetch_long_gap, prefetch_attention_gap, prefetch_collective_gap;
+    uint32_t prefetch_pace, prefetch_blocks;
+    uint32_t prefetch_threads;
     uint32_t prefetch_min_gap;
     uint32_t prefetch_kernel_ns;
     enum policy_switch prefetch_kernels;
     uint64_t managed_bytes;
 
     enum policy_switch graph_kernels, graph_rename;
+    enum policy_branches graph_branches;
 
     struct policy_rule *rules;
     size_t rule_count;
@@ -164,5 +190,8 @@ bool policy_moves_eager_gemms(const struct policy *policy, enum policy_action ac
 const char *policy_dtype_name(enum policy_dtype dtype);
 const char *policy_entry_name(enum policy_entry entry);
 const char *policy_transposes_name(enum policy_transposes transposes);
+const char *policy_part_name(enum policy_part part);
+const char *policy_hint_name(enum policy_hint hint);
+const char *policy_branches_name(enum policy_branches branches);
 
 #endif

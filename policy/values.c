@@ -46,19 +46,38 @@ static bool digits_to_number(struct span digits, uint64_t *number, struct phrase
     return true;
 }
 
-static bool parse_count(struct span text, uint32_t maximum, uint32_t *count) {
+static bool parse_count(struct span text, uint32_t minimum, uint32_t maximum, uint32_t *count) {
     struct phrase ignored = {""};
     uint64_t number = 0;
     if (!digits_to_number(take_digits(&text), &number, &ignored) || !span_is_empty(text) ||
-        number < 1 || number > maximum) {
+        number < minimum || number > maximum) {
         return false;
     }
     *count = (uint32_t)number;
     return true;
 }
 
+static uint32_t minimum_of(const struct policy_option *option) {
+    return option->kind != POLICY_KIND_SHARE_OR_AUTO;
+}
+
+static bool parse_setting_count(const struct policy_option *option, struct span text,
+                                uint32_t *count, struct phrase *cause) {
+    bool allows_auto = option->kind != POLICY_KIND_COUNT;
+    if (allows_auto && span_equals(text, "auto")) {
+        *count = POLICY_NUMBER_AUTO;
+        return true;
+    }
+    if (parse_count(text, minimum_of(option), option->maximum, count)) {
+        return true;
+    }
+    phrase_append(cause, "expected a whole number from %" PRIu32 " to %" PRIu32 "%s",
+                  minimum_of(option), option->maximum, allows_auto ? ", or auto" : "");
+    return false;
+}
+
 static bool parse_version(struct span text, uint32_t *version, struct phrase *cause) {
-    if (!parse_count(text, UINT32_MAX, version)) {
+    if (!parse_count(text, 1, UINT32_MAX, version)) {
         return refuse(cause, "expected a format version, such as 1");
     }
     if (*version > POLICY_FORMAT_VERSION) {
@@ -279,11 +298,9 @@ bool policy_value_parse(const struct policy_option *option, struct span text, vo
     case POLICY_KIND_VERSION:
         return parse_version(text, field, cause);
     case POLICY_KIND_COUNT:
-        if (!parse_count(text, option->maximum, field)) {
-            phrase_append(cause, "expected a whole number from 1 to %" PRIu32, option->maximum);
-            return false;
-        }
-        return true;
+    case POLICY_KIND_COUNT_OR_AUTO:
+    case POLICY_KIND_SHARE_OR_AUTO:
+        return parse_setting_count(option, text, field, cause);
     case POLICY_KIND_SIZE_OR_AUTO:
         if (span_equals(text, "auto")) {
             *(uint64_t *)field = POLICY_BYTES_AUTO;
@@ -373,6 +390,11 @@ struct phrase policy_value_format(const struct policy_option *option, const void
     switch (option->kind) {
     case POLICY_KIND_VERSION:
     case POLICY_KIND_COUNT:
+    case POLICY_KIND_COUNT_OR_AUTO:
+    case POLICY_KIND_SHARE_OR_AUTO:
+        if (*(const uint32_t *)field == POLICY_NUMBER_AUTO) {
+            return (struct phrase){"auto"};
+        }
         phrase_append(&out, "%" PRIu32, *(const uint32_t *)field);
         break;
     case POLICY_KIND_SIZE:
@@ -416,6 +438,11 @@ struct phrase policy_value_allowed(const struct policy_option *option) {
         break;
     case POLICY_KIND_COUNT:
         phrase_append(&out, "1 to %" PRIu32, option->maximum);
+        break;
+    case POLICY_KIND_COUNT_OR_AUTO:
+    case POLICY_KIND_SHARE_OR_AUTO:
+        phrase_append(&out, "%" PRIu32 " to %" PRIu32 ", or auto", minimum_of(option),
+                      option->maximum);
         break;
     case POLICY_KIND_SIZE:
         return (struct phrase){"a size"};

@@ -21,7 +21,7 @@ foreach(list ${lists})
   add_subdirectory(${folder})
 endforeach()
 
-foreach(unit counts extents fetches footprint lanes memory plan renames schedule sequence trial)
+foreach(unit counts extents fetches footprint lanes memory plan renames schedule search sequence)
   add_executable(${unit}_test unit/${unit}_test.c)
   target_link_libraries(${unit}_test PRIVATE sidestream_plan deps::cmocka)
   add_test(NAME ${unit} COMMAND ${unit}_test)

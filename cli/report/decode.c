@@ -93,23 +93,33 @@ static json_t *decode_layer(struct record *record, const struct record_kind *kin
                      integer(kind->all_steps), "steps", steps);
 }
 
-static json_t *decode_guard(const struct record *record, const struct record_kind *kind) {
-    json_t *variants = json_array();
-    for (uint32_t index = 0; index < RECORD_VARIANTS; index++) {
-        const struct record_variant *variant = &kind->variants[index];
-        if (variant->microseconds > 0 && index != kind->baseline) {
-            json_array_append_new(
-                variants,
-                json_pack("{ss so so so}", "arm", words_for_variant(index), "microseconds",
-                          json_number_or_null(variant->microseconds), "baseline_microseconds",
-                          json_number_or_null(variant->baseline_microseconds), "gain",
-                          json_number_or_null(variant->gain)));
-        }
+/* As a policy has them. null in a record of version 1. */
+static json_t *decode_settings(const struct record_kind *kind, const struct variant *variant) {
+    json_t *settings = kind->has_options ? json_object() : json_null();
+    for (uint32_t option = OPTION_BRANCHES; kind->has_options && option < VARIANT_OPTIONS;
+         option++) {
+        json_object_set_new(settings, words_for_option(option),
+                            json_string(words_for_value(variant, option).text));
     }
-    return json_pack("{so sb so ss ss so}", "pid", integer(record->process.id.pid), "simulated",
+    return settings;
+}
+
+static json_t *decode_guard(const struct record *record, const struct record_kind *kind) {
+    json_t *arms = json_array();
+    for (uint32_t i = 0; i < kind->arm_count && i < RECORD_ARMS; i++) {
+        const struct record_arm *arm = &kind->arms[i];
+        json_array_append_new(
+            arms,
+            json_pack("{ss ss so so so so sb}", "arm", words_for_variant(&arm->variant), "change",
+                      words_for_change(arm).text, "settings", decode_settings(kind, &arm->variant),
+                      "microseconds", json_number_or_null(arm->microseconds),
+                      "baseline_microseconds", json_number_or_null(arm->baseline_microseconds),
+                      "gain", json_number_or_null(arm->gain), "kept", arm->is_kept != 0));
+    }
+    return json_pack("{so sb so ss ss so so}", "pid", integer(record->process.id.pid), "simulated",
                      record->process.simulated != 0, "trials", integer(kind->trials), "baseline",
-                     words_for_variant(kind->baseline), "chosen", words_for_variant(kind->chosen),
-                     "arms", variants);
+                     words_for_variant(&kind->baseline), "chosen", words_for_variant(&kind->chosen),
+                     "settings", decode_settings(kind, &kind->chosen), "arms", arms);
 }
 
 /* These three are null for a loop, and in a record of version 1. */

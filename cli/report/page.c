@@ -201,15 +201,30 @@ static struct words time_text(const json_t *guard, const json_t *variant, const 
 
 static void add_guard_rows(json_t *rows, const char *name, const json_t *guard) {
     FOR_EACH(variant, field(guard, "arms")) {
-        char result[64] = "no clear gain";
+        char gain[64] = "no clear gain";
+        char result[80];
         if (number_at(variant, "gain") > 0) {
-            snprintf(result, sizeof result, "%.1f%% less%s%s", 100 * number_at(variant, "gain"),
-                     simulated_mark(guard),
-                     text_is(guard, "chosen", text_at(variant, "arm")) ? ", kept" : "");
+            snprintf(gain, sizeof gain, "%.1f%% less%s", 100 * number_at(variant, "gain"),
+                     simulated_mark(guard));
         }
-        ADD_ROW(rows, name, pid_text(guard).text, text_at(variant, "arm"),
+        snprintf(result, sizeof result, "%s%s", gain, flag_at(variant, "kept") ? ", kept" : "");
+        ADD_ROW(rows, name, pid_text(guard).text, text_at(variant, "change"),
                 time_text(guard, variant, "baseline_microseconds").text,
                 time_text(guard, variant, "microseconds").text, result);
+    }
+}
+
+static void add_winner_row(json_t *rows, const char *name, const json_t *guard) {
+    char text[512] = "";
+    size_t length = 0;
+    const char *key = NULL;
+    const json_t *value = NULL;
+    json_object_foreach(field(guard, "settings"), key, value) {
+        length += (size_t)snprintf(text + length, sizeof text - length, "%s%s=%s",
+                                   length != 0 ? " " : "", key, json_string_value(value));
+    }
+    if (length != 0 && !text_is(guard, "chosen", "plain")) {
+        ADD_ROW(rows, name, pid_text(guard).text, text);
     }
 }
 
@@ -249,6 +264,8 @@ static void show_chains(const struct page *page, const json_t *kinds) {
 static void show_kinds(const struct page *page, const json_t *kinds) {
     json_t *rows = json_array();
     json_t *times = json_array();
+    json_t *winners = json_array();
+    ADD_ROW(winners, "kind", "pid", "as a policy's keys");
     ADD_ROW(rows, "kind", "nodes or GEMMs", "processes", "changed runs", "the guard's verdict");
     ADD_ROW(times, "kind", "pid", "tried", "without", "with", "time");
     for (size_t i = 0; i < json_array_size(kinds) && i < page->most; i++) {
@@ -259,6 +276,7 @@ static void show_kinds(const struct page *page, const json_t *kinds) {
                 trial_result_of(kind));
         FOR_EACH(guard, field(kind, "guards")) {
             add_guard_rows(times, name.text, guard);
+            add_winner_row(winners, name.text, guard);
         }
     }
     show_table(page, "Graphs and eager loops", "lrrrl", rows);
@@ -266,6 +284,7 @@ static void show_kinds(const struct page *page, const json_t *kinds) {
         say(page, false, "%zu more are left out: see --top.", json_array_size(kinds) - page->most);
     }
     show_table(page, "The guard's latest times, as medians", "lrlrrl", times);
+    show_table(page, "What won", "lrw", winners);
     show_chains(page, kinds);
 }
 

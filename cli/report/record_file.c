@@ -16,6 +16,24 @@ struct head {
     uint32_t version, size;
 };
 
+static struct variant variant_of_v1(uint32_t place) {
+    return (struct variant){
+        {[OPTION_PREFETCHES] = place >> 1 & 1,
+         [OPTION_BRANCHES] = (place & 1) != 0 ? POLICY_BRANCHES_GEMMS : POLICY_BRANCHES_NONE}};
+}
+
+/* Each was held to the baseline. */
+static void arms_from_v1(const struct record_kind_v1 *from, struct record_kind *kind) {
+    for (uint32_t place = 0; place < sizeof from->variants / sizeof *from->variants; place++) {
+        const struct record_variant_v1 *own = &from->variants[place];
+        if (own->microseconds > 0 && place != from->baseline) {
+            kind->arms[kind->arm_count++] = (struct record_arm){
+                variant_of_v1(place),       STEP_OF_THE_START, place == from->chosen,
+                own->baseline_microseconds, own->microseconds, own->gain};
+        }
+    }
+}
+
 static void from_v1(const void *stored, struct record *record) {
     const struct record_v1 *old = stored;
     memcpy(record, old->before_kinds, sizeof old->before_kinds);
@@ -28,13 +46,13 @@ static void from_v1(const void *stored, struct record *record) {
             from->size,
             from->runs,
             from->trials,
-            from->baseline,
-            from->chosen,
+            .baseline = variant_of_v1(from->baseline),
+            .chosen = variant_of_v1(from->chosen),
             .features = from->features,
             .layers = from->layers,
             .step_count = MIN(from->step_count, sizeof from->steps / sizeof *from->steps),
             .all_steps = from->all_steps};
-        memcpy(kind->variants, from->variants, sizeof from->variants);
+        arms_from_v1(from, kind);
         memcpy(kind->state, from->state, sizeof from->state);
         memcpy(kind->steps, from->steps, sizeof from->steps);
     }

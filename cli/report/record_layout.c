@@ -62,10 +62,10 @@ PIN(record_step, lane, 13, 1);
 PIN(record_step, outcome, 14, 1);
 PIN(record_step, unused, 15, 1);
 
-PIN_SIZE(record_variant, 12);
-PIN(record_variant, baseline_microseconds, 0, 4);
-PIN(record_variant, microseconds, 4, 4);
-PIN(record_variant, gain, 8, 4);
+PIN_SIZE(record_variant_v1, 12);
+PIN(record_variant_v1, baseline_microseconds, 0, 4);
+PIN(record_variant_v1, microseconds, 4, 4);
+PIN(record_variant_v1, gain, 8, 4);
 
 PIN_SIZE(record_kind_v1, 1280);
 PIN(record_kind_v1, likeness, 0, 8);
@@ -95,28 +95,47 @@ PIN(record_kernels, count, 0, 4);
 PIN(record_kernels, known, 4, 4);
 PIN(record_kernels, barriers, 8, 480);
 
-PIN_SIZE(record_kind, 3016);
+_Static_assert(OPTION_PREFETCHES == 0 && OPTION_BRANCHES == 1 && OPTION_AMOUNT == 2 &&
+                   OPTION_PACE == 6 && OPTION_BLOCKS == 7 && OPTION_HINT == 8 && OPTION_PART == 9 &&
+                   STEP_OF_THE_START == 10 && STEP_OF_THE_WINNER == 11,
+               HOW);
+_Static_assert(POLICY_BRANCHES_GEMMS == 1 && POLICY_BRANCHES_RENAMED_GEMMS == 2 &&
+                   POLICY_BRANCHES_WIDE == 3 && POLICY_BRANCHES_NARROW == 4 &&
+                   POLICY_BRANCHES_RENAMED == 5 && POLICY_HINT_LAST == 1 && POLICY_PART_SLICES == 1,
+               HOW);
+
+PIN_SIZE(record_arm, 36);
+PIN(record_arm, variant, 0, 20);
+PIN(record_arm, option, 20, 2);
+PIN(record_arm, is_kept, 22, 2);
+PIN(record_arm, baseline_microseconds, 24, 4);
+PIN(record_arm, microseconds, 28, 4);
+PIN(record_arm, gain, 32, 4);
+
+PIN_SIZE(record_kind, 3824);
 PIN(record_kind, likeness, 0, 8);
 PIN(record_kind, is_loop, 8, 4);
 PIN(record_kind, size, 12, 4);
 PIN(record_kind, runs, 16, 8);
 PIN(record_kind, trials, 24, 4);
-PIN(record_kind, baseline, 28, 4);
-PIN(record_kind, chosen, 32, 4);
-PIN(record_kind, variants, 36, 384);
-PIN(record_kind, features, 420, 4);
-PIN(record_kind, state, 424, 24);
-PIN(record_kind, layers, 448, 4);
-PIN(record_kind, step_count, 452, 4);
-PIN(record_kind, all_steps, 456, 4);
-PIN(record_kind, chain_before, 460, 4);
-PIN(record_kind, chain_after, 464, 4);
-PIN(record_kind, kernels, 468, 488);
-PIN(record_kind, moved_values, 956, 4);
-PIN(record_kind, moved_bytes, 960, 8);
-PIN(record_kind, steps, 968, 2048);
+PIN(record_kind, arm_count, 28, 4);
+PIN(record_kind, has_options, 32, 4);
+PIN(record_kind, baseline, 36, 20);
+PIN(record_kind, chosen, 56, 20);
+PIN(record_kind, arms, 76, 1152);
+PIN(record_kind, features, 1228, 4);
+PIN(record_kind, state, 1232, 24);
+PIN(record_kind, layers, 1256, 4);
+PIN(record_kind, step_count, 1260, 4);
+PIN(record_kind, all_steps, 1264, 4);
+PIN(record_kind, chain_before, 1268, 4);
+PIN(record_kind, chain_after, 1272, 4);
+PIN(record_kind, kernels, 1276, 488);
+PIN(record_kind, moved_values, 1764, 4);
+PIN(record_kind, moved_bytes, 1768, 8);
+PIN(record_kind, steps, 1776, 2048);
 
-PIN_SIZE(record, 649176);
+PIN_SIZE(record, 752600);
 PIN(record, magic, 0, 16);
 PIN(record, version, 16, 4);
 PIN(record, size, 20, 4);
@@ -125,4 +144,4 @@ PIN(record, outcomes, 4496, 576);
 PIN(record, kind_count, 5072, 4);
 PIN(record, kinds_left_out, 5076, 4);
 PIN(record, shapes, 5080, 258048);
-PIN(record, kinds, 263128, 386048);
+PIN(record, kinds, 263128, 489472);

@@ -6,12 +6,18 @@
 
 #include "shim/formats/record.h"
 
+/* By their places: bit 0 stands for branches, and bit 1 for prefetches. */
+struct record_variant_v1 {
+    float baseline_microseconds, microseconds; /* zero if it was not tried */
+    float gain;
+};
+
 struct record_kind_v1 {
     uint64_t likeness;
     uint32_t is_loop, size;
     uint64_t runs;
     uint32_t trials, baseline, chosen;
-    struct record_variant variants[4];
+    struct record_variant_v1 variants[4];
     uint32_t features;
     char state[24];
     uint32_t layers, step_count, all_steps;

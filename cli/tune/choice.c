@@ -28,6 +28,14 @@ const struct knob knobs[KNOB_COUNT] = {
     {"graph", "kernels", {{"auto", "on", "off"}}},
     {"graph", "rename", {{"auto", "on", "off"}}},
     {"prefetch", "threads", {{"32", "128", "512"}, {"64", "256", "1024"}}},
+    /* The guard searches these itself. They take its winner's values. */
+    {"graph", "branches", {{NULL}}},
+    {"prefetch", "short_gap", {{NULL}}},
+    {"prefetch", "long_gap", {{NULL}}},
+    {"prefetch", "attention_gap", {{NULL}}},
+    {"prefetch", "collective_gap", {{NULL}}},
+    {"prefetch", "pace", {{NULL}}},
+    {"prefetch", "hint", {{NULL}}},
 };
 
 bool knob_moves_eager_gemms(const struct knob *knob, const char *value) {

@@ -5,7 +5,7 @@
 #include "policy/settings.h"
 
 enum {
-    KNOB_COUNT = 14,
+    KNOB_COUNT = 21,
     MOST_VALUES = 5,
 };
 

@@ -63,6 +63,9 @@ json_t *result_machines(const struct bench *bench) {
 }
 
 void result_print_steps(FILE *out, const struct search *search, const char *margin) {
+    if (search->winner) {
+        fprintf(out, "%sthe guard's winner, which spares each run its search\n", margin);
+    }
     FOR_EACH(step, search->accepted) {
         const json_t *speed = field(step, "speed");
         char setting[64];

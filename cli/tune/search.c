@@ -7,7 +7,7 @@
 
 #include "cli/command.h"
 #include "cli/diff/wording.h"
-#include "cli/json.h"
+#include "cli/report/fields.h"
 #include "cli/running/sample.h"
 
 enum {
@@ -214,7 +214,65 @@ static enum outcome turn_knob(struct search *search, size_t knob, enum grain gra
     return outcome;
 }
 
+/* Of the graph whose twins took the most time in the first run. NULL if none has won. */
+static const json_t *busiest_winner(const json_t *processes) {
+    const json_t *busiest = NULL;
+    double most = 0;
+    FOR_EACH(process, processes) {
+        FOR_EACH(kind, field(process, "kinds")) {
+            const json_t *guard = json_array_get(field(kind, "guards"), 0);
+            const json_t *arms = field(guard, "arms");
+            const json_t *last = json_array_get(arms, json_array_size(arms) - 1);
+            double time = number_at(kind, "changed_runs") * number_at(last, "microseconds");
+            if (text_is(kind, "type", "graph") && time > most &&
+                !text_is(guard, "chosen", text_at(guard, "baseline"))) {
+                most = time;
+                busiest = field(guard, "settings");
+            }
+        }
+    }
+    return busiest;
+}
+
+/* A policy holds for every graph, and others may have winners of their own. So the busiest one's is
+ * kept only if the whole program is no slower for it. */
+static enum outcome pin_the_winner(struct search *search) {
+    const json_t *winner = busiest_winner(search->bench->processes);
+    if (!json_is_object(winner)) {
+        return OUTCOME_GOOD;
+    }
+    struct choice choice = {0};
+    for (size_t i = 0; i < KNOB_COUNT; i++) {
+        choice.values[i] = json_string_value(field(winner, knobs[i].key));
+    }
+    snprintf(search->bench->activity, sizeof search->bench->activity, "trying the guard's winner");
+    struct sample gains = {0};
+    double measure = 0;
+    enum outcome outcome = OUTCOME_GOOD;
+    while (outcome == OUTCOME_GOOD && gains.count < FEWEST_PAIRS) {
+        if ((outcome = measure_best(search)) != OUTCOME_GOOD) {
+            return outcome;
+        }
+        outcome = bench_measure(search->bench, &choice, &measure);
+        sample_add(&gains, subject_gain(search->bench->subject, search->last_of_best, measure));
+    }
+    search->tried += outcome == OUTCOME_GOOD;
+    if (outcome == OUTCOME_GOOD && gains.mean > -least_gain &&
+        (outcome = bench_verify(search->bench, &choice)) == OUTCOME_GOOD) {
+        search->winner = winner;
+        search->best = choice;
+        search->last_of_best = measure;
+        search->gain = gains.mean;
+        search->margin = sample_margin(&gains, CONFIDENCE_95, noise(search));
+    }
+    return outcome;
+}
+
 enum outcome search_run(struct search *search) {
+    enum outcome pinned = pin_the_winner(search);
+    if (pinned != OUTCOME_GOOD) {
+        return pinned;
+    }
     /* A gain may change what is best for every other knob, so each has another turn after it. */
     const size_t turns_in_a_round = (size_t)KNOB_COUNT * GRAIN_COUNT;
     for (size_t turn = 0, last_turn = turns_in_a_round; turn < last_turn; turn++) {

@@ -16,6 +16,7 @@ struct search {
     double gain,
         margin; /* of the best over the start, as subject_gain gives it; the margin is 95% */
     json_t *accepted, *rejected; /* arrays, as docs/diff-and-tune.md describes */
+    const json_t *winner; /* the guard's settings, if the best began with them; the bench's own */
     uint32_t tried;
 
     struct choice shunned[MOST_VALUES * GRAIN_COUNT]; /* values that went wrong, by their knob */

@@ -68,7 +68,8 @@ static void conclude(struct conclusion *conclusion, const struct arguments *argu
                     : signals_interrupted()      ? "interrupt"
                                                  : "failure",
     };
-    if (explain_failure(conclusion, search, outcome) || json_array_size(search->accepted) == 0) {
+    if (explain_failure(conclusion, search, outcome) ||
+        (json_array_size(search->accepted) == 0 && !search->winner)) {
         return;
     }
     conclusion->word = "tuned";
@@ -94,6 +95,8 @@ static bool print_json(const struct conclusion *conclusion, const struct search 
         search->accepted, "rejected", search->rejected, "tried", (int)search->tried, "runs",
         (json_int_t)bench->subject->runs, "machines", result_machines(bench), "diff",
         conclusion->has_verdict ? verdict_json(&bench->verdict) : json_null());
+    json_object_set_new(report, "winner",
+                        search->winner ? json_deep_copy(search->winner) : json_null());
     json_object_update_new(report, subject_measure_json(bench->subject));
     return json_print(report);
 }

@@ -27,6 +27,8 @@ static struct device_facts read_facts(CUdevice device) {
         .bytes_per_microsecond = 2 * kilohertz * bus_bits / 8 / 1000, /* two transfers a clock */
         .multiprocessors =
             (uint32_t)driver_attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+        .cycles_per_microsecond =
+            (uint32_t)driver_attribute(device, CU_DEVICE_ATTRIBUTE_CLOCK_RATE) / 1000,
     };
 }
 

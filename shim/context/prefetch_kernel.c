@@ -1,5 +1,6 @@
+#include "shim/context/prefetch_kernel.h"
 #include "shim/base/process.h"
-#include "shim/context/prefetch_streams.h"
+#include "shim/context/context.h"
 #include "shim/real/driver.h"
 
 EMBED_KERNEL(prefetch_fatbin);
@@ -14,27 +15,27 @@ CUfunction prefetch_kernel_load(void) {
     return kernel;
 }
 
-CUresult prefetch_kernel_add_node(CUfunction kernel, CUgraph graph, struct prefetch_ranges *ranges,
-                                  CUgraphNode *node) {
-    void *arguments[] = {ranges};
-    CUDA_KERNEL_NODE_PARAMS launch = {
-        .func = kernel,
-        .gridDimX = process.policy.prefetch_blocks,
-        .gridDimY = 1,
-        .gridDimZ = 1,
-        .blockDimX = process.policy.prefetch_threads,
-        .blockDimY = 1,
-        .blockDimZ = 1,
-        .kernelParams = arguments,
-    };
-    return driver.cuGraphAddKernelNode_v2(node, graph, NULL, 0, &launch);
+CUDA_KERNEL_NODE_PARAMS prefetch_kernel_node(const struct context *context,
+                                             const struct variant *variant,
+                                             struct prefetch_launch *launch) {
+    const struct variant *own = variant != NULL ? variant : &context->costs.usual;
+    cost_model_pace(&context->costs, own, &launch->ranges);
+    launch->ranges.deadline_cycles = variant != NULL ? launch->ranges.deadline_cycles : 0;
+    launch->ranges.evicts_last = own->value[OPTION_HINT] == POLICY_HINT_LAST;
+    launch->argument = &launch->ranges;
+    return (CUDA_KERNEL_NODE_PARAMS){context->prefetch_kernel,
+                                     own->value[OPTION_BLOCKS],
+                                     1,
+                                     1,
+                                     process.policy.prefetch_threads,
+                                     1,
+                                     1,
+                                     .kernelParams = &launch->argument};
 }
 
-CUresult prefetch_kernel_launch(CUfunction kernel, CUstream stream,
-                                struct prefetch_ranges *ranges) {
-    void *arguments[] = {ranges};
-    const struct policy *policy = &process.policy;
-    CUlaunchConfig config = {
-        policy->prefetch_blocks, 1, 1, policy->prefetch_threads, 1, 1, 0, stream, NULL, 0};
-    return driver.cuLaunchKernelEx(&config, kernel, arguments, NULL);
+CUresult prefetch_kernel_launch(const struct context *context, const struct variant *variant,
+                                struct prefetch_launch *launch, CUstream stream) {
+    CUDA_KERNEL_NODE_PARAMS node = prefetch_kernel_node(context, variant, launch);
+    CUlaunchConfig config = {node.gridDimX, 1, 1, node.blockDimX, 1, 1, 0, stream, NULL, 0};
+    return driver.cuLaunchKernelEx(&config, node.func, node.kernelParams, NULL);
 }

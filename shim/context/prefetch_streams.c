@@ -37,14 +37,16 @@ static struct prefetch_stream *lock_stream(struct context *context, uint64_t hom
 struct batch {
     const struct context *context;
     CUstream stream;
-    struct prefetch_ranges for_kernel;
+    const struct variant *variant;
+    struct prefetch_launch for_kernel;
     int64_t launches, loaded_bytes, migrations, migrated_bytes;
 };
 
 static void launch_gathered(struct batch *batch) {
-    struct prefetch_ranges *ranges = &batch->for_kernel;
-    if (ranges->count != 0 && prefetch_kernel_launch(batch->context->prefetch_kernel, batch->stream,
-                                                     ranges) == CUDA_SUCCESS) {
+    struct prefetch_ranges *ranges = &batch->for_kernel.ranges;
+    if (ranges->count != 0 &&
+        prefetch_kernel_launch(batch->context, batch->variant, &batch->for_kernel, batch->stream) ==
+            CUDA_SUCCESS) {
         batch->launches++;
         for (uint64_t i = 0; i < ranges->count; i++) {
             batch->loaded_bytes += (int64_t)prefetch_range_bytes(&ranges->range[i]);
@@ -66,15 +68,16 @@ static void add_range(struct batch *batch, struct prefetch_range range) {
         !memory_watch(&claim, 1, context->device, context->cuda)) {
         return;
     }
+    struct prefetch_ranges *ranges = &batch->for_kernel.ranges;
     CUmemLocation location = {CU_MEM_LOCATION_TYPE_DEVICE, context->device};
     if (!migrates) {
-        batch->for_kernel.range[batch->for_kernel.count++] = range;
+        ranges->range[ranges->count++] = range;
     } else if (driver.cuMemPrefetchAsync_v2(claim.begin, claim.end - claim.begin, location, 0,
                                             batch->stream) == CUDA_SUCCESS) {
         batch->migrations++;
         batch->migrated_bytes += (int64_t)(claim.end - claim.begin);
     }
-    if (batch->for_kernel.count == PREFETCH_MAX_RANGES) {
+    if (ranges->count == PREFETCH_MAX_RANGES) {
         launch_gathered(batch);
     }
 }
@@ -104,7 +107,7 @@ static CUevent issue(struct context *context, const struct prefetch_request *req
 }
 
 uint64_t prefetch_beside(struct context *context, const struct prefetch_request *request) {
-    struct batch batch = {.context = context};
+    struct batch batch = {.context = context, .variant = request->variant};
     CUevent done = issue(context, request, &batch);
     if (batch.launches != 0) {
         counts_add(COUNT_PREFETCHES, batch.launches);

@@ -4,10 +4,7 @@
 #pragma once
 
 #include "shim/base/locks.h"
-#include "shim/plan/prefetch_ranges.h"
-#include <cuda.h>
-
-struct context;
+#include "shim/context/prefetch_kernel.h"
 
 enum {
     PREFETCH_STREAMS = 32
@@ -25,6 +22,7 @@ struct prefetch_request {
     const struct prefetch_range *ranges;
     uint32_t count;
     bool home_waits, host_waits;
+    const struct variant *variant; /* NULL for a hint */
 };
 
 /* Loads device memory into the L2 cache, and migrates managed memory. Ranges are rounded inward,
@@ -37,13 +35,3 @@ void prefetch_streams_join(struct context *context, CUstream waiter);
 
 /* Makes no CUDA call. */
 void prefetch_streams_forget(struct context *context);
-
-/* The embedded prefetch kernel: loading it, adding it to a graph, and launching it. */
-
-/* Into the current context. Only at a safe point. NULL, with a warning, if it will not load. */
-CUfunction prefetch_kernel_load(void);
-
-CUresult prefetch_kernel_add_node(CUfunction kernel, CUgraph graph, struct prefetch_ranges *ranges,
-                                  CUgraphNode *node);
-
-CUresult prefetch_kernel_launch(CUfunction kernel, CUstream stream, struct prefetch_ranges *ranges);

@@ -285,16 +285,6 @@ bool stock_provide(struct context *context, struct holding **holding, const stru
                 stock_hold(holding, find_scratch(context, need), true, need->claim)) != NULL;
 }
 
-bool stock_share(struct context *context, struct holding **holding, const struct holding *other) {
-    HOLD(&context->stock.lock);
-    bool is_held = true;
-    for (uint32_t i = 0; is_held && other != NULL && i < other->held.count; i++) {
-        struct held held = other->held.items[i];
-        is_held = stock_hold(holding, held.item, held.is_claimed, held.item->claim) != NULL;
-    }
-    return is_held;
-}
-
 bool stock_has_provided(struct context *context, const struct need *need) {
     HOLD(&context->stock.lock);
     return find_claimed(context, need) != NULL;

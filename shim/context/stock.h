@@ -83,8 +83,6 @@ bool stock_provide_windows(struct context *context, struct holding **holding,
                            const extent_set *wanted, CUdeviceptr *addresses);
 /* The largest new workspace that could be had. */
 uint64_t stock_room(struct context *context);
-/* Holds all that another holding does. False if memory is short. */
-bool stock_share(struct context *context, struct holding **holding, const struct holding *other);
 /* Whether that need is met for someone already. */
 bool stock_has_provided(struct context *context, const struct need *need);
 /* A handle for the program itself to use. NULL if none is spare. */

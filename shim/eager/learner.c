@@ -1,5 +1,6 @@
 #include "shim/eager/learner.h"
 #include "shim/base/process.h"
+#include "shim/eager/ragged.h"
 #include "shim/plan/sequence.h"
 
 enum {
@@ -10,7 +11,8 @@ enum {
 struct learner {
     struct loop *current;
     struct loop *loops[MOST_LOOPS]; /* the one that was entered last comes first */
-    bool has_had_loops;
+    struct ragged *ragged;          /* only under a rule that moves eager GEMMs */
+    bool may_follow;                /* it has that, or has had a loop */
     bool has_thread;
     struct learner *next;
     struct sequence sequence;
@@ -43,6 +45,8 @@ static struct learner *new_learner(void) {
         free(learner);
         return NULL;
     }
+    learner->ragged = process_moves_eager_gemms() ? ragged_new() : NULL;
+    learner->may_follow = learner->ragged != NULL;
     learner->next = all;
     return all = learner;
 }
@@ -58,6 +62,7 @@ static struct learner *adopt(void) {
         learner->has_thread = true;
         learner->current = NULL;
         learner->sequence.count = 0;
+        ragged_interrupt(learner->ragged);
         own = learner;
     }
     return own;
@@ -85,7 +90,7 @@ __attribute__((noinline)) static void add_loop(struct learner *learner, uint32_t
     }
     uint32_t index = find_loop(learner, loop->steps[0].token);
     index -= index == MOST_LOOPS;
-    learner->has_had_loops = true;
+    learner->may_follow = true;
     loop_free(learner->loops[index]);
     move_to_front(learner, index, loop);
 }
@@ -146,6 +151,19 @@ static struct loop *begin_anew(struct learner *learner, uint64_t token,
     return NULL;
 }
 
+static struct gap_marks gap_since_last_gemm(void) {
+    return (struct gap_marks){this_thread.barriers - learner_view.at_last_gemm.barriers,
+                              this_thread.launches - learner_view.at_last_gemm.launches};
+}
+
+static bool follow_ragged(struct ragged *ragged, uint64_t token, const struct gemm_call *call) {
+    const struct loop_step *step =
+        ragged != NULL ? ragged_follow(ragged, token, gap_since_last_gemm(), call) : NULL;
+    learner_view.next = step;
+    learner_view.end = step != NULL ? step + 1 : NULL;
+    return step != NULL;
+}
+
 __attribute__((noinline)) static bool follow(uint64_t token, const struct gemm_call *call) {
     struct learner *learner = own != NULL ? own : adopt();
     struct learner_view *view = &learner_view;
@@ -156,24 +174,23 @@ __attribute__((noinline)) static bool follow(uint64_t token, const struct gemm_c
         const struct loop *loop = learner->current = begin_anew(learner, token, call);
         view->has_chores = loop != NULL && loop->has_chores;
         if (loop == NULL) {
-            view->next = view->end = NULL;
-            return false;
+            return follow_ragged(learner->ragged, token, call);
         }
+        ragged_interrupt(learner->ragged);
         view->next = loop->steps;
         view->end = loop->steps + loop->length;
         view->why_inline = loop->why_inline;
     }
     if (view->has_chores && learner->current != NULL) {
-        struct gap_marks gap = {this_thread.barriers - view->at_last_gemm.barriers,
-                                this_thread.launches - view->at_last_gemm.launches};
-        loop_before(learner->current, (uint32_t)(view->next - learner->current->steps), gap, call);
+        loop_before(learner->current, (uint32_t)(view->next - learner->current->steps),
+                    gap_since_last_gemm(), call);
     }
     return true;
 }
 
 bool learner_follow(uint64_t token, const struct gemm_call *call) {
     /* A thread that never repeats itself takes this way for every GEMM. */
-    if (own != NULL && !own->has_had_loops) {
+    if (own != NULL && !own->may_follow) {
         search(own, token);
         return false;
     }

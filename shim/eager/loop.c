@@ -15,26 +15,33 @@ static void end(struct owned *owned) {
 }
 
 struct loop *loop_new(const uint64_t *tokens, uint32_t length) {
-    struct loop *loop =
-        calloc(1, sizeof *loop + (size_t)variant_count * length * sizeof *loop->steps);
+    struct loop *loop = calloc(1, sizeof *loop + length * sizeof *loop->steps);
     if (loop == NULL) {
         return NULL;
     }
     loop->owned.end = end;
     loop->length = length;
     loop->why_inline = INLINE_EAGER;
-    loop->steps = loop->by_variant;
+    loop->steps = loop->plain;
     for (uint32_t i = 0; i < length; i++) {
-        loop->by_variant[i] = (struct loop_step){.token = tokens[i], .outcome = INLINE_EAGER};
+        loop->plain[i] = (struct loop_step){.token = tokens[i], .outcome = INLINE_EAGER};
     }
     return loop;
+}
+
+static void forget(struct loop_plan *plan) {
+    free(plan->steps);
+    ARRAY_FREE(&plan->ranges);
+    plan->steps = NULL;
 }
 
 void loop_free(struct loop *loop) {
     if (loop != NULL) {
         context_disown(&loop->owned);
-        free(loop->study);
-        ARRAY_FREE(&loop->ranges);
+        study_free(loop->study);
+        for (uint32_t i = 0; i < LOOP_PLANS; i++) {
+            forget(&loop->plans[i]);
+        }
         free(loop->summary);
         free(loop);
     }
@@ -52,15 +59,17 @@ static void hand_to_guard(struct loop *loop) {
     loop->keeps_gpu_busy = true;
     plan_summary_note_state(loop->name, "");
     guard_begin(&loop->guard, loop->name, loop->forced);
-    guard_adopt(&loop->guard, loop->features);
+    guard_adopt(&loop->guard, loop->features, loop->gap_classes);
 }
 
 /* False if the loop now begins at another GEMM. */
 static bool conclude_study(struct loop *loop) {
     uint64_t first_token = loop->steps[0].token;
     bool planned = study_conclude(loop->study, loop);
-    free(loop->study);
-    loop->study = NULL;
+    if (loop->features == 0) {
+        study_free(loop->study);
+        loop->study = NULL;
+    }
     /* Its context may have gone while it was studied. */
     bool is_of_interest = loop->features != 0 || loop->wants_rule;
     if (!planned || (is_of_interest && context_current() != loop->guard.context)) {
@@ -93,17 +102,37 @@ static void go_on_probing(struct loop *loop) {
     }
 }
 
-/* A loop holds no memory for a variant, so even one that has lost is tried again. */
-static uint32_t choose_variant(struct loop *loop, bool continues, CUstream stream) {
+static struct variant choose_variant(struct loop *loop, bool continues, CUstream stream) {
     struct guard *guard = &loop->guard;
+    if (loop->phase != LOOP_GUARDED) {
+        return variant_with(loop->forced != 0 ? guard->context->costs.usual : (struct variant){0},
+                            loop->forced);
+    }
     if (continues && guard->running != NULL) {
         homes_join(stream);
-        guard_stop_clock(guard, stream);
+        guard_stop_clock(guard, stream, 1);
     }
-    uint32_t variant =
-        guard_choose(guard, variants_between(variant_features(guard->baseline), loop->features));
-    guard_start_clock(guard, stream);
-    return variant;
+    return guard_choose(guard);
+}
+
+/* NULL if it is plain, or memory is short. */
+static const struct loop_plan *plan_for(struct loop *loop, const struct variant *variant) {
+    if (variant_features(variant) == 0) {
+        return NULL;
+    }
+    struct loop_plan *spare = loop->plans;
+    for (struct loop_plan *plan = loop->plans; plan < loop->plans + LOOP_PLANS; plan++) {
+        if (plan->steps != NULL && variants_equal(&plan->variant, variant)) {
+            return plan;
+        }
+        spare = plan->steps == NULL || !guard_wants(&loop->guard, &plan->variant) ? plan : spare;
+    }
+    forget(spare);
+    spare->variant = *variant;
+    if (!study_plan(loop->study, spare)) {
+        forget(spare);
+    }
+    return spare->steps != NULL ? spare : NULL;
 }
 
 static enum outcome why_inline(const struct loop *loop) {
@@ -120,7 +149,7 @@ bool loop_begin(struct loop *loop, bool continues, const struct gemm_call *call)
             return false;
         }
     } else if (loop->phase == LOOP_STUDYING) {
-        free(loop->study);
+        study_free(loop->study);
         loop->study = study_new(loop->length);
         loop->has_chores = loop->study != NULL;
         return true;
@@ -137,13 +166,13 @@ bool loop_begin(struct loop *loop, bool continues, const struct gemm_call *call)
     if (loop->phase == LOOP_PROBING) {
         go_on_probing(loop);
     }
-    uint32_t variant = loop->phase == LOOP_GUARDED ? choose_variant(loop, continues, stream)
-                                                   : variant_with(loop->forced);
-    loop->steps = &loop->by_variant[(size_t)variant * loop->length];
-    loop->has_chores =
-        loop->phase == LOOP_PROBING || (variant_features(variant) & FEATURE_PREFETCHES) != 0;
+    struct variant variant = choose_variant(loop, continues, stream);
+    loop->plan = plan_for(loop, &variant);
+    loop->steps = loop->plan != NULL ? loop->plan->steps : loop->plain;
+    guard_start_clock(&loop->guard, stream);
+    loop->has_chores = loop->phase == LOOP_PROBING || variant.value[OPTION_PREFETCHES];
     loop->why_inline = why_inline(loop);
-    if (variant != PLAIN_VARIANT) {
+    if (loop->plan != NULL) {
         plan_summary_count_run(loop->summary);
     }
     return true;
@@ -160,8 +189,9 @@ static void prefetch(const struct loop *loop, struct range_list list, const stru
     if (after_lanes) {
         homes_join(stream);
     }
-    prefetch_beside(context, &(struct prefetch_request){stream, &loop->ranges.items[list.first],
-                                                        .count = list.count});
+    prefetch_beside(context,
+                    &(struct prefetch_request){stream, &loop->plan->ranges.items[list.first],
+                                               list.count, .variant = &loop->plan->variant});
 }
 
 void loop_before(struct loop *loop, uint32_t step, struct gap_marks gap,

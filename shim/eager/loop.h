@@ -10,7 +10,7 @@ struct gap_marks {
     uint32_t barriers, launches;
 };
 
-/* In the loop's ranges. */
+/* In a plan's ranges. */
 struct range_list {
     uint32_t first, count;
 };
@@ -19,7 +19,6 @@ struct loop_step {
     uint64_t token;
     enum outcome outcome; /* INLINE_EAGER if it is for the loop's state to say */
     bool ends_segment;
-    uint8_t most_lanes; /* of its variant, if it moves */
     struct range_list migrations_before, prefetches_after;
 };
 
@@ -31,6 +30,17 @@ enum loop_phase {
     LOOP_DEAD, /* its context has gone, or memory was short */
 };
 
+/* The steps under one variant. */
+struct loop_plan {
+    struct variant variant;
+    struct loop_step *steps; /* NULL if there is no plan here */
+    ARRAY(struct prefetch_range) ranges;
+};
+
+enum {
+    LOOP_PLANS = 3 /* what rules ask for, the best so far, and a challenger */
+};
+
 struct loop {
     struct owned owned; /* once it is planned, if it may come to act */
     uint32_t length;
@@ -40,17 +50,18 @@ struct loop {
     _Atomic enum loop_phase phase;
     bool keeps_gpu_busy; /* or is taken to */
     uint32_t probes;     /* that found the host to be the bottleneck */
-    struct study *study;
+    struct study *study; /* kept to plan from, if it may come to act */
     struct backlog backlog;
     struct guard guard;
 
-    uint32_t features, forced;
+    uint32_t features, forced, gap_classes;
     bool wants_rule; /* it has GEMMs that could overlap, if a rule asked for that */
     struct kind_name name;
     struct plan_summary *summary;
-    ARRAY(struct prefetch_range) ranges;
-    const struct loop_step *steps; /* of this iteration's variant */
-    struct loop_step by_variant[];
+    struct loop_plan plans[LOOP_PLANS];
+    const struct loop_plan *plan;  /* of this iteration, or NULL if it is plain */
+    const struct loop_step *steps; /* likewise, or the plain ones */
+    struct loop_step plain[];
 };
 
 /* NULL if memory is short. */
@@ -63,7 +74,7 @@ static inline bool loop_rests_on(struct loop *loop) {
         return false;
     }
     loop->rest--;
-    if (loop->steps != loop->by_variant) {
+    if (loop->plan != NULL) {
         plan_summary_count_run(loop->summary);
     }
     return true;
@@ -78,9 +89,13 @@ void loop_after(const struct loop *loop, const struct loop_step *step,
                 const struct gemm_call *call);
 
 /* A study makes ops of one iteration. Later ones may differ, which only costs time: each reroute
- * and prefetch is checked when it is made. NULL if memory is short. Free it with `free`. */
+ * and prefetch is checked when it is made. NULL if memory is short. */
 struct study *study_new(uint32_t length);
+void study_free(struct study *study);
 void study_add(struct study *study, uint32_t step, struct gap_marks gap,
                const struct gemm_call *call);
-/* Plans the loop, and turns it so that it begins after a barrier. False if memory is short. */
+/* Finds what the loop could gain, and turns it so that it begins after a barrier. False if memory
+ * is short. */
 bool study_conclude(struct study *study, struct loop *loop);
+/* Of a study that has found something. The plan has its variant, and else zeros. False likewise. */
+bool study_plan(struct study *study, struct loop_plan *plan);

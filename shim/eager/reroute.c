@@ -3,7 +3,6 @@
 #include "shim/context/barrier.h"
 #include "shim/context/queues.h"
 #include "shim/context/safe_point.h"
-#include "shim/eager/learner.h"
 #include "shim/observe/trace.h"
 #include "shim/plan/flags.h"
 #include "shim/real/driver.h"
@@ -17,11 +16,6 @@ static bool is_in_the_way(const struct home *home, uint32_t lane, enum policy_ac
 static uint32_t choose_lane(struct home *home, const struct gemm *gemm, enum policy_action action,
                             const struct frontier *conflicts) {
     uint32_t usable = first_lanes(process.policy.lanes);
-    uint32_t most = action == POLICY_ACTION_AUTO ? learner_step()->most_lanes : LANE_COUNT;
-    if (most < LANE_COUNT &&
-        (uint32_t)__builtin_popcount(home->schedule.lanes_with_gemms) >= most) {
-        usable &= home->schedule.lanes_with_gemms;
-    }
     bool may_spread = true;
     for (;;) {
         uint32_t leased = home->leased;

@@ -9,13 +9,6 @@ struct studied {
     struct footprint footprint;
 };
 
-struct study {
-    struct context *context;
-    CUstream stream;
-    bool is_scattered; /* over several streams or contexts */
-    struct studied steps[];
-};
-
 /* The study as the planner's input: each step's GEMM, after its gap if it has one. */
 struct line {
     struct loop *loop;
@@ -26,8 +19,27 @@ struct line {
     struct plan_input input;
 };
 
+struct study {
+    struct context *context;
+    CUstream stream;
+    bool is_scattered; /* over several streams or contexts */
+    struct line line;
+    struct studied steps[];
+};
+
 struct study *study_new(uint32_t length) {
     return calloc(1, sizeof(struct study) + length * sizeof(struct studied));
+}
+
+void study_free(struct study *study) {
+    if (study != NULL) {
+        topology_free(&study->line.topology);
+        plan_survey_free(&study->line.input);
+        free(study->line.step_of);
+        free(study->line.studied);
+        free(study->line.ops);
+    }
+    free(study);
 }
 
 void study_add(struct study *study, uint32_t index, struct gap_marks gap,
@@ -79,7 +91,7 @@ static void lay_out(struct line *line, struct study *study) {
         first++;
     }
     for (uint32_t i = 0; i < loop->length; i++) {
-        study->steps[i].token = loop->by_variant[i].token;
+        study->steps[i].token = loop->plain[i].token;
     }
     for (uint32_t i = 0; i < loop->length; i++) {
         const struct studied *step = &study->steps[(first + i) % loop->length];
@@ -88,7 +100,8 @@ static void lay_out(struct line *line, struct study *study) {
         }
         add_op(line, i, step, step->op);
         loop->name.likeness = hash_mix(loop->name.likeness, step->sizes);
-        loop->by_variant[i] = (struct loop_step){step->token, .outcome = step->op.outcome};
+        loop->name.traffic += step->op.footprint != NULL ? footprint_bytes(step->op.footprint) : 0;
+        loop->plain[i] = (struct loop_step){step->token, .outcome = step->op.outcome};
         for (enum operand operand = OPERAND_A; operand < OPERAND_NONE; operand++) {
             loop->forced |=
                 step->op.footprint != NULL && step->op.wish[operand].prefetch == POLICY_SWITCH_ON
@@ -99,51 +112,56 @@ static void lay_out(struct line *line, struct study *study) {
 }
 
 /* Plans with either the GEMMs that a rule lets move, or the others. */
-static bool plan_line(struct line *line, bool with_rule, uint32_t variant, struct plan *plan) {
+static bool plan_line(struct line *line, bool with_rule, const struct variant *variant,
+                      struct plan *plan) {
     for (uint32_t i = 0; i < line->topology.count; i++) {
         const struct studied *step = line->studied[i];
         line->ops[i].lanes = step != NULL && step->has_rule == with_rule ? step->op.lanes : 0;
     }
-    return plan_make(&line->input, &variants[variant], plan);
+    return plan_make(&line->input, variant, plan);
 }
 
 /* Marks the GEMMs that could move. */
 static bool find_chances(struct line *line, bool with_rule) {
     struct loop *loop = line->loop;
     struct plan plan;
-    bool planned = plan_line(line, with_rule,
-                             variant_with(with_rule ? ALL_FEATURES : FEATURE_BRANCHES), &plan);
+    struct variant variant = variant_with(line->input.costs->usual,
+                                          FEATURE_BRANCHES | (with_rule ? FEATURE_PREFETCHES : 0));
+    bool planned = plan_line(line, with_rule, &variant, &plan);
     for (uint32_t i = 0; planned && i < line->topology.count; i++) {
         if (plan.ops[i].is_moved) {
-            loop->by_variant[line->step_of[i]].outcome = INLINE_EAGER;
+            loop->plain[line->step_of[i]].outcome = INLINE_EAGER;
             line->ops[i].outcome = INLINE_NEEDS_RULE; /* for the summary, unless it moves there */
         }
     }
     if (planned && with_rule) {
         loop->features = plan.features;
         loop->forced &= plan.features;
-        loop->summary = plan_summary_new(loop->name, &line->input, &plan, LANE_COUNT);
+        loop->summary = plan_summary_new(loop->name, &line->input, &plan, &variant);
+        loop->gap_classes = plan.gap_classes;
     }
     loop->wants_rule |= !with_rule && plan.features != 0;
     plan_free(&plan);
     return planned;
 }
 
-static bool add_range(struct loop *loop, struct range_list *list, struct prefetch_range range) {
-    list->first = list->count++ == 0 ? loop->ranges.count : list->first;
-    return ARRAY_PUSH(&loop->ranges, range);
+static bool add_range(struct loop_plan *own, struct range_list *list, struct prefetch_range range) {
+    list->first = list->count++ == 0 ? own->ranges.count : list->first;
+    return ARRAY_PUSH(&own->ranges, range);
 }
 
-static bool follow_plan(const struct line *line, const struct plan *plan, uint32_t variant) {
-    struct loop *loop = line->loop;
-    struct loop_step *steps = &loop->by_variant[(size_t)variant * loop->length];
-    memcpy(steps, loop->by_variant, loop->length * sizeof *steps);
+static bool follow_plan(const struct line *line, const struct plan *plan, struct loop_plan *own) {
+    const struct loop *loop = line->loop;
+    struct loop_step *steps = own->steps = malloc(loop->length * sizeof *steps);
+    if (steps == NULL) {
+        return false;
+    }
+    memcpy(steps, loop->plain, loop->length * sizeof *steps);
     for (uint32_t i = 0; i < line->topology.count; i++) {
         struct loop_step *step = &steps[line->step_of[i]];
         if (plan->ops[i].is_moved) {
-            *step =
-                (struct loop_step){step->token, GEMM_MOVES, .ends_segment = plan->ops[i].ends_block,
-                                   (uint8_t)variants[variant].lanes};
+            *step = (struct loop_step){step->token, GEMM_MOVES,
+                                       .ends_segment = plan->ops[i].ends_block};
         } else if (line->studied[i] != NULL && !line->studied[i]->has_rule &&
                    step->outcome == INLINE_EAGER && (plan->features & FEATURE_BRANCHES) != 0) {
             step->outcome = INLINE_NEEDS_RULE;
@@ -152,7 +170,7 @@ static bool follow_plan(const struct line *line, const struct plan *plan, uint32
     bool added = true;
     for (uint32_t i = 0; i < plan->migrations.count; i++) {
         const struct migration *migration = &plan->migrations.items[i];
-        added &= add_range(loop, &steps[line->step_of[migration->before]].migrations_before,
+        added &= add_range(own, &steps[line->step_of[migration->before]].migrations_before,
                            migration->range);
     }
     for (uint32_t i = 0; i < plan->fetches.launches.count; i++) {
@@ -160,23 +178,18 @@ static bool follow_plan(const struct line *line, const struct plan *plan, uint32
         struct loop_step *before =
             &steps[(line->step_of[fetch->start] + loop->length - 1) % loop->length];
         for (uint32_t j = 0; j < fetch->range_count; j++) {
-            added &= add_range(loop, &before->prefetches_after,
+            added &= add_range(own, &before->prefetches_after,
                                plan->fetches.ranges.items[fetch->first_range + j].range);
         }
     }
     return added;
 }
 
-static bool plan_variants(struct line *line) {
-    struct loop *loop = line->loop;
-    bool planned = topology_build(&line->topology) && plan_survey(&line->input) &&
-                   find_chances(line, false) && find_chances(line, true);
-    FOR_EACH_VARIANT (
-        variant, planned ? variants_between(0, loop->features) & ~variant_bit(PLAIN_VARIANT) : 0) {
-        struct plan plan;
-        planned &= plan_line(line, true, variant, &plan) && follow_plan(line, &plan, variant);
-        plan_free(&plan);
-    }
+bool study_plan(struct study *study, struct loop_plan *plan) {
+    struct plan made;
+    bool planned = plan_line(&study->line, true, &plan->variant, &made) &&
+                   follow_plan(&study->line, &made, plan);
+    plan_free(&made);
     return planned;
 }
 
@@ -187,25 +200,21 @@ bool study_conclude(struct study *study, struct loop *loop) {
         return true;
     }
     size_t most = (size_t)2 * loop->length;
-    struct line line = {
+    struct line *line = &study->line;
+    *line = (struct line){
         .loop = loop,
-        .ops = calloc(most, sizeof *line.ops),
+        .ops = calloc(most, sizeof *line->ops),
         .studied = calloc(most, sizeof(const struct studied *)),
-        .step_of = calloc(most, sizeof *line.step_of),
+        .step_of = calloc(most, sizeof *line->step_of),
         .topology.edges = calloc(most, sizeof(struct edge)),
     };
-    line.input =
-        (struct plan_input){line.ops, &line.topology, &study->context->costs, .is_loop = true};
-    bool planned = line.ops != NULL && line.studied != NULL && line.step_of != NULL &&
-                   line.topology.edges != NULL;
-    if (planned) {
-        lay_out(&line, study);
-        planned = plan_variants(&line);
+    line->input =
+        (struct plan_input){line->ops, &line->topology, &study->context->costs, .is_loop = true};
+    if (line->ops == NULL || line->studied == NULL || line->step_of == NULL ||
+        line->topology.edges == NULL) {
+        return false;
     }
-    topology_free(&line.topology);
-    plan_survey_free(&line.input);
-    free(line.step_of);
-    free(line.studied);
-    free(line.ops);
-    return planned;
+    lay_out(line, study);
+    return topology_build(&line->topology) && plan_survey(&line->input) &&
+           find_chances(line, false) && find_chances(line, true);
 }

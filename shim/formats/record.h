@@ -3,7 +3,7 @@
  * describes it; cli/report/record_layout.c pins it, since users store records. */
 #pragma once
 
-#include <stdint.h>
+#include "shim/formats/variant.h"
 
 #define RECORD_MAGIC "sidestream rec\n"
 #define RECORD_SUFFIX ".record"
@@ -17,10 +17,7 @@ enum {
     RECORD_SHAPES = 768,
     RECORD_KINDS = 128,
     RECORD_LAYER_STEPS = 128,
-    /* Bit 0 stands for branches, 1 for prefetches, 2 for kernels on branches, 3 for moved values
-     * and 4 for few lanes. */
-    RECORD_VARIANTS = 32,
-    RECORD_NARROW = 16,
+    RECORD_ARMS = 32,
     RECORD_BARRIERS = 5,
     RECORD_KERNEL_NAME = 92,
     RECORD_LANES = 16,
@@ -67,8 +64,12 @@ struct record_step {
     uint8_t kind, lane, outcome, unused;
 };
 
-struct record_variant {
-    float baseline_microseconds, microseconds; /* medians; zero if the variant was not tried */
+/* One step of a search. */
+struct record_arm {
+    struct variant variant;
+    uint16_t option; /* that it changed, or STEP_OF_THE_START or STEP_OF_THE_WINNER */
+    uint16_t is_kept;
+    float baseline_microseconds, microseconds; /* medians, without the change and with it */
     float gain;                                /* zero unless it is clear */
 };
 
@@ -89,9 +90,11 @@ struct record_kind {
     uint32_t is_loop;
     uint32_t size; /* nodes, or GEMMs of one iteration */
     uint64_t runs; /* with changes */
-    uint32_t trials, baseline, chosen;
-    struct record_variant variants[RECORD_VARIANTS]; /* the latest trial */
-    uint32_t features;                               /* of the summary that the layer is from */
+    uint32_t trials, arm_count;
+    uint32_t has_options; /* and else its variants have only their branches and prefetches */
+    struct variant baseline, chosen;
+    struct record_arm arms[RECORD_ARMS]; /* of the latest search */
+    uint32_t features;                   /* of the summary that the layer is from */
     char state[24];
     uint32_t layers;                    /* how often the layer repeats */
     uint32_t step_count, all_steps;     /* of the layer, and of the summary */

@@ -4,22 +4,59 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-const char *words_for_variant(uint32_t variant) {
-    static const char *const names[RECORD_VARIANTS] = {"plain",
-                                                       "branches",
-                                                       "prefetches",
-                                                       "branches and prefetches",
-                                                       [5] = "wide branches",
-                                                       [7] = "wide branches and prefetches",
-                                                       [9] = "renamed branches",
-                                                       [11] = "renamed branches and prefetches",
-                                                       [13] = "renamed wide branches",
-                                                       [15] =
-                                                           "renamed wide branches and prefetches",
-                                                       [21] = "narrow branches",
-                                                       [23] = "narrow branches and prefetches"};
-    const char *name = names[variant % RECORD_VARIANTS];
-    return name != NULL ? name : "unknown";
+#define WITH_AND_WITHOUT(name)                                                                     \
+    { name, name " and prefetches" }
+
+const char *words_for_variant(const struct variant *variant) {
+    static const char *const names[][2] = {
+        [POLICY_BRANCHES_NONE] = {"plain", "prefetches"},
+        [POLICY_BRANCHES_GEMMS] = WITH_AND_WITHOUT("branches"),
+        [POLICY_BRANCHES_RENAMED_GEMMS] = WITH_AND_WITHOUT("renamed branches"),
+        [POLICY_BRANCHES_WIDE] = WITH_AND_WITHOUT("wide branches"),
+        [POLICY_BRANCHES_NARROW] = WITH_AND_WITHOUT("narrow branches"),
+        [POLICY_BRANCHES_RENAMED] = WITH_AND_WITHOUT("renamed wide branches"),
+    };
+    uint16_t form = variant->value[OPTION_BRANCHES];
+    return form < sizeof names / sizeof *names ? names[form][variant->value[OPTION_PREFETCHES] != 0]
+                                               : "unknown";
+}
+
+const char *words_for_option(uint32_t option) {
+    static const char *const keys[VARIANT_OPTIONS] = {
+        "prefetches",     "branches", "short_gap", "long_gap", "attention_gap",
+        "collective_gap", "pace",     "blocks",    "hint",     "part"};
+    return option < VARIANT_OPTIONS ? keys[option] : "unknown";
+}
+
+struct words words_for_value(const struct variant *variant, uint32_t option) {
+    uint16_t value = variant->value[option];
+    const char *word = option == OPTION_PREFETCHES ? (value != 0 ? "on" : "off")
+                       : option == OPTION_BRANCHES ? policy_branches_name(value)
+                       : option == OPTION_HINT     ? policy_hint_name(value)
+                       : option == OPTION_PART     ? policy_part_name(value)
+                                                   : NULL;
+    bool is_amount = option >= OPTION_AMOUNT && option < OPTION_PACE;
+    struct words words;
+    if (word != NULL) {
+        snprintf(words.text, WORDS_SIZE, "%s", word);
+    } else {
+        snprintf(words.text, WORDS_SIZE, "%d",
+                 is_amount && !variant->value[OPTION_PREFETCHES] ? 0 : value);
+    }
+    return words;
+}
+
+struct words words_for_change(const struct record_arm *arm) {
+    struct words words;
+    if (arm->option < VARIANT_OPTIONS) {
+        snprintf(words.text, WORDS_SIZE, "%s = %.32s", words_for_option(arm->option),
+                 words_for_value(&arm->variant, arm->option).text);
+    } else {
+        snprintf(words.text, WORDS_SIZE, "%s%s",
+                 arm->option == STEP_OF_THE_WINNER ? "the winner, " : "",
+                 words_for_variant(&arm->variant));
+    }
+    return words;
 }
 
 struct words words_for_bytes(double bytes) {

@@ -13,7 +13,13 @@ struct words {
     char text[WORDS_SIZE];
 };
 
-const char *words_for_variant(uint32_t variant);
+/* By its branches, and whether it prefetches. */
+const char *words_for_variant(const struct variant *variant);
+/* As a policy has them. */
+const char *words_for_option(uint32_t option);
+struct words words_for_value(const struct variant *variant, uint32_t option);
+/* As "pace = 70", or the variant if it was held to the baseline. */
+struct words words_for_change(const struct record_arm *arm);
 
 /* As "12.5 MiB". */
 struct words words_for_bytes(double bytes);

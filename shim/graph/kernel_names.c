@@ -1,29 +1,40 @@
 #include "shim/graph/signatures.h"
 
-/* Parts of the names in NCCL, PyTorch, Inductor, vLLM, CUTLASS and llama.cpp. The first match wins.
- */
+/* Parts of the names in NCCL, DeepEP, PyTorch, Inductor, cuBLAS, cuDNN, vLLM, FlashInfer, CUTLASS
+ * and llama.cpp. The first match wins, and one with ^ must start the name. */
 static const struct {
-    const char *part;
     enum kernel_kind kind;
-} parts[] = {
-    {"nccl", KERNEL_COLLECTIVE},       {"allreduce", KERNEL_COLLECTIVE},
-    {"all_reduce", KERNEL_COLLECTIVE}, {"allgather", KERNEL_COLLECTIVE},
-    {"all_gather", KERNEL_COLLECTIVE}, {"cross_device_reduce", KERNEL_COLLECTIVE},
-    {"topk", KERNEL_ROUTER},           {"top_k", KERNEL_ROUTER},
-    {"argsort", KERNEL_ROUTER},        {"moe", KERNEL_EXPERTS},
-    {"expert", KERNEL_EXPERTS},        {"groupproblemshape", KERNEL_EXPERTS},
-    {"embedding", KERNEL_LOOKUP},      {"get_rows", KERNEL_LOOKUP},
-    {"set_rows", KERNEL_LOOKUP},       {"gather", KERNEL_LOOKUP},
-    {"indexselect", KERNEL_LOOKUP},    {"index_elementwise", KERNEL_LOOKUP},
-    {"rotary", KERNEL_LOOKUP},         {"and_cache", KERNEL_LOOKUP},
-    {"attn", KERNEL_LOOKUP},           {"attention", KERNEL_LOOKUP},
-    {"fmha", KERNEL_LOOKUP},           {"flash_fwd", KERNEL_LOOKUP},
+    const char *parts[12];
+} rows[] = {
+    /* Inductor names a kernel for all the operators that fed it. Its templates are GEMMs, but for
+     * these, and its pointwise kernels have no weights. */
+    {KERNEL_ATTENTION, {"^triton_tem_fused_flex_"}},
+    {KERNEL_PLAIN, {"^triton_tem_"}},
+    {KERNEL_LOOKUP, {"^triton_poi_"}},
+    {KERNEL_COLLECTIVE,
+     {"nccl", "deep_ep", "allreduce", "all_reduce", "allgather", "all_gather", "reducescatter",
+      "reduce_scatter", "alltoall", "cross_device_reduce"}},
+    {KERNEL_ROUTER, {"topk", "top_k", "argsort", "routing"}},
+    {KERNEL_EXPERTS, {"moe", "expert", "groupproblemshape", "^bmm_", "_matmul_ogs"}},
+    {KERNEL_TAIL, {"splitkreduce"}},
+    {KERNEL_LOOKUP,
+     {"embedding", "get_rows", "set_rows", "gather", "indexselect", "index_elementwise", "rotary",
+      "rope_", "_rope", "and_cache"}},
+    {KERNEL_ATTENTION,
+     {"attn", "attention", "fmha", "flash_fwd", "sdpa", "batchdecodewith", "batchprefillwith"}},
 };
 
+static bool has_part(const char *name, const char *part) {
+    return *part == '^' ? strncmp(name, part + 1, strlen(part + 1)) == 0
+                        : strcasestr(name, part) != NULL;
+}
+
 enum kernel_kind kernel_kind_of(const char *name) {
-    for (size_t i = 0; i < LENGTH(parts); i++) {
-        if (strcasestr(name, parts[i].part) != NULL) {
-            return parts[i].kind;
+    for (size_t i = 0; i < LENGTH(rows); i++) {
+        for (const char *const *part = rows[i].parts; *part != NULL; part++) {
+            if (has_part(name, *part)) {
+                return rows[i].kind;
+            }
         }
     }
     return KERNEL_PLAIN;

@@ -36,6 +36,15 @@ static bool mention_footprints(struct search *search) {
     return mentioned;
 }
 
+static bool has_tail(struct outline *outline, uint32_t op) {
+    const struct op_nodes *nodes = &outline->nodes[op];
+    CUDA_KERNEL_NODE_PARAMS launch;
+    const struct signature *last = outline->ops[op].kind == OP_GEMM && nodes->note->nodes.count > 1
+                                       ? signatures_read(&outline->signatures, nodes->last, &launch)
+                                       : NULL;
+    return last != NULL && last->kind == KERNEL_TAIL;
+}
+
 static bool read_kernels(struct search *search) {
     const struct outline *outline = search->outline;
     for (uint32_t i = 0; i < outline->topology.count; i++) {
@@ -45,7 +54,10 @@ static bool read_kernels(struct search *search) {
             return false;
         }
         search->routers += search->kernels[i].kind == KERNEL_ROUTER;
-        op->kind = search->kernels[i].kind == KERNEL_COLLECTIVE ? OP_COLLECTIVE : op->kind;
+        op->kind = search->kernels[i].kind == KERNEL_COLLECTIVE  ? OP_COLLECTIVE
+                   : search->kernels[i].kind == KERNEL_ATTENTION ? OP_ATTENTION
+                                                                 : op->kind;
+        op->has_tail = has_tail(search->outline, i);
     }
     return true;
 }
@@ -160,6 +172,7 @@ static bool list_by_op(const struct search *search) {
         const struct tensor *tensor = &mention->tensor;
         struct op *op = &outline->ops[mention->node];
         if (is_weight(search, mention)) {
+            outline->name.traffic += tensor->bytes;
             outline->kernel_weights[op->weights - outline->kernel_weights + op->weight_count++] =
                 (struct weight){tensor->address,
                                 tensor->bytes,

@@ -17,11 +17,11 @@ struct launch {
 static bool mark(const struct launch *launch, CUgraphExec exec, struct fence *fence) {
     struct replay *replay = launch->replay;
     if (fence != NULL && INSIST(driver.cuEventRecord(fence->event, launch->stream))) {
-        replay->marked = exec;
+        replay->twins.marked = exec;
         replay->unmarked_on = 0;
         return true;
     }
-    if (exec == replay->plain) {
+    if (exec == replay->twins.plain) {
         replay->unmarked_on = stream_identity(launch->stream);
     } else {
         /* The twin is under way, so blocking is the only sound way left. */
@@ -33,17 +33,17 @@ static bool mark(const struct launch *launch, CUgraphExec exec, struct fence *fe
 
 static CUresult issue(const struct launch *launch, CUgraphExec exec, struct plan_summary *summary) {
     struct replay *replay = launch->replay;
-    if (replay->fence != NULL && replay->unmarked_on == 0 && replay->marked != exec) {
-        driver_wait_for(replay->fence->event, launch->stream);
+    if (replay->twins.fence != NULL && replay->unmarked_on == 0 && replay->twins.marked != exec) {
+        driver_wait_for(replay->twins.fence->event, launch->stream);
     }
     if (launch->is_timed) {
-        guard_start_clock(&replay->guard, launch->stream);
+        guard_start_clock(&replay->twins.guard, launch->stream);
     }
     TRACE(trace_replay(launch->stream, replay->owned.context->device, summary));
     CUresult status = launch->call(exec, launch->stream);
     TRACE(trace_end());
     if (launch->is_timed && status == CUDA_SUCCESS) {
-        guard_stop_clock(&replay->guard, launch->stream);
+        guard_stop_clock(&replay->twins.guard, launch->stream, 1);
     }
     return status;
 }
@@ -51,19 +51,20 @@ static CUresult issue(const struct launch *launch, CUgraphExec exec, struct plan
 /* With no twin, the plain graph. */
 static CUresult launch_in_order(const struct launch *launch, const struct twin *twin) {
     struct replay *replay = launch->replay;
-    CUgraphExec exec = twin != NULL ? twin->exec : replay->plain;
+    CUgraphExec exec = twin != NULL ? twin->exec : replay->twins.plain;
     /* The memory of a twin that is gone may still be waiting for the last fence. */
-    struct fence *fence = launch->is_marked && replay->fence != NULL && replay->fence->users == 1
-                              ? replay->fence
-                              : NULL;
+    struct fence *fence =
+        launch->is_marked && replay->twins.fence != NULL && replay->twins.fence->users == 1
+            ? replay->twins.fence
+            : NULL;
     if (launch->is_marked && fence == NULL && (fence = fence_new()) == NULL && twin != NULL) {
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
     CUresult status = issue(launch, exec, twin != NULL ? twin->summary : NULL);
     bool is_marked = status == CUDA_SUCCESS && mark(launch, exec, fence);
-    if (fence != replay->fence) {
-        fence_release(replay->owned.context, is_marked ? replay->fence : fence);
-        replay->fence = is_marked ? fence : replay->fence;
+    if (fence != replay->twins.fence) {
+        fence_release(replay->owned.context, is_marked ? replay->twins.fence : fence);
+        replay->twins.fence = is_marked ? fence : replay->twins.fence;
     }
     return status;
 }
@@ -91,7 +92,8 @@ static CUresult choose_and_launch(struct launch *launch) {
     if (!process_may_act() || thread_is_paused()) {
         return launch_plain(launch, process.disabled ? INLINE_DISABLED : INLINE_SWITCHED_OFF);
     }
-    if (replay->available == 0 || driver_current_context() != replay->owned.context->cuda) {
+    if (!twin_set_is_live(&replay->twins) ||
+        driver_current_context() != replay->owned.context->cuda) {
         return launch_plain(launch, replay->has_lost ? INLINE_NO_GAIN : INLINE_NO_BRANCH);
     }
     launch->is_marked = true;
@@ -99,24 +101,23 @@ static CUresult choose_and_launch(struct launch *launch) {
     if (replay->unmarked_on != 0 && replay->unmarked_on != stream_identity(launch->stream)) {
         return launch_plain(launch, INLINE_NO_BRANCH);
     }
-    uint32_t variant = guard_choose(&replay->guard, replay->available);
-    if (replay->guard.running == NULL) {
-        replay_drop_losers(replay);
-    }
-    struct twin *twin = replay->twins[variant];
+    struct variant variant = guard_choose(&replay->twins.guard);
+    replay_drop_losers(replay);
+    struct twin *twin = twin_set_provide(&replay->twins, &variant);
+    bool is_plain = variant_features(&variant) == 0;
     launch->is_timed = true;
     if (twin != NULL && launch_twin(launch, twin)) {
         return CUDA_SUCCESS;
     }
-    launch->is_timed = variant == PLAIN_VARIANT;
-    launch->is_marked = replay->available != 0;
-    return launch_plain(launch, variant == PLAIN_VARIANT ? INLINE_NO_GAIN : INLINE_MEMORY);
+    launch->is_timed = is_plain;
+    launch->is_marked = twin_set_is_live(&replay->twins);
+    return launch_plain(launch, is_plain ? INLINE_NO_GAIN : INLINE_MEMORY);
 }
 
 CUresult replay_launch(struct replay *replay, CUstream stream,
                        CUresult (*call)(CUgraphExec, CUstream)) {
     if (captures_open != 0 && driver_is_capturing(stream)) {
-        return call(replay->plain, stream);
+        return call(replay->twins.plain, stream);
     }
     HOLD(&replay->lock);
     CUresult status = choose_and_launch(&(struct launch){replay, stream, .call = call});

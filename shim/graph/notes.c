@@ -193,15 +193,12 @@ static bool find_in_clone(struct call_nodes *nodes, CUgraph clone) {
     return true;
 }
 
-void notes_cloned(CUgraph clone, CUgraph original) {
-    notes_begin(clone);
-    struct notes *notes = look_up(original);
-    struct notes *copy = notes != NULL ? notes_new(notes->owned.context) : NULL;
+/* NULL if memory is short. */
+static struct notes *copy_for(CUgraph clone, const struct notes *notes) {
+    struct notes *copy = notes_new(notes->owned.context);
     if (copy == NULL) {
-        notes_add(clone, NULL);
-        return;
+        return NULL;
     }
-    drop_edited_calls(notes);
     for (uint32_t i = 0; i < notes->calls.count; i++) {
         struct note note = notes->calls.items[i];
         if (find_in_clone(&note.nodes, clone)) {
@@ -219,8 +216,41 @@ void notes_cloned(CUgraph clone, CUgraph original) {
     copy->is_declined = notes->is_declined;
     copy->forced = notes->forced;
     copy->edited = notes->edited;
-    /* The clone is the likelier of the two to be instantiated. */
-    copy->counted = notes->counted;
-    notes->counted = (gemm_tally){0};
+    return copy;
+}
+
+void notes_cloned(CUgraph clone, CUgraph original) {
+    notes_begin(clone);
+    struct notes *notes = look_up(original);
+    if (notes != NULL) {
+        drop_edited_calls(notes);
+    }
+    struct notes *copy = notes != NULL ? copy_for(clone, notes) : NULL;
+    if (copy != NULL) {
+        /* The clone is the likelier of the two to be instantiated. */
+        copy->counted = notes->counted;
+        notes->counted = (gemm_tally){0};
+    }
     notes_add(clone, copy);
+}
+
+struct notes *notes_copy_privately(const struct notes *notes) {
+    CUgraph clone = NULL;
+    if (driver.cuGraphClone(&clone, notes->graph) != CUDA_SUCCESS) {
+        return NULL;
+    }
+    struct notes *copy = copy_for(clone, notes);
+    if (copy == NULL) {
+        driver.cuGraphDestroy(clone);
+        return NULL;
+    }
+    copy->graph = clone;
+    return copy;
+}
+
+void notes_free_private(struct notes *notes) {
+    if (notes != NULL && !notes->owned.context->is_going) {
+        driver.cuGraphDestroy(notes->graph);
+    }
+    notes_free(notes);
 }

@@ -60,3 +60,7 @@ void notes_add(CUgraph graph, struct notes *captured);
 struct notes *notes_find(CUgraph graph);
 
 void notes_discard(CUgraph graph);
+
+/* With a clone of their graph, in no table. NULL if there can be none, which the second allows. */
+struct notes *notes_copy_privately(const struct notes *notes);
+void notes_free_private(struct notes *notes);

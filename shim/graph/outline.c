@@ -154,7 +154,9 @@ static void add_op(const struct reading *reading, uint32_t index) {
     }
     /* From sizes alone, since addresses differ between layers and between ranks. */
     for (uint32_t i = 0; i < note->op.footprint->count; i++) {
-        outline->name.likeness += hash_mix(i, span_bytes(&note->op.footprint->span[i]));
+        uint64_t bytes = span_bytes(&note->op.footprint->span[i]);
+        outline->name.likeness += hash_mix(i, bytes);
+        outline->name.traffic += bytes;
     }
 }
 

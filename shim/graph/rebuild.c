@@ -23,27 +23,28 @@ static bool change_edges(const struct outline *outline, const struct plan *plan,
 }
 
 static bool add_prefetches(const struct outline *outline, const struct plan *plan,
-                           struct rebuilt *rebuilt) {
-    const struct fetches *fetches = &plan->fetches;
+                           const struct variant *variant, struct rebuilt *rebuilt) {
     CUgraph clone = rebuilt->clone;
+    CUgraphNode last = NULL;
     bool built = true;
-    struct prefetch_ranges ranges = {0};
-    for (uint32_t i = 0; built && i < fetches->launches.count; i++) {
-        const struct fetch *fetch = &fetches->launches.items[i];
-        for (ranges.count = 0; ranges.count < fetch->range_count; ranges.count++) {
-            ranges.range[ranges.count] =
-                fetches->ranges.items[fetch->first_range + ranges.count].range;
-        }
-        CUgraphNode node = NULL;
-        built = prefetch_kernel_add_node(outline->context->prefetch_kernel, clone, &ranges,
-                                         &node) == CUDA_SUCCESS &&
-                ARRAY_PUSH(&rebuilt->prefetches, node);
+    FOR_EACH_IN (fetch, &plan->fetches.launches) {
+        struct prefetch_launch launch;
+        fetch_ranges(&plan->fetches, fetch, &launch.ranges);
+        CUDA_KERNEL_NODE_PARAMS node = prefetch_kernel_node(
+            outline->context, fetch->gap != NO_INDEX ? variant : NULL, &launch);
+        CUgraphNode earlier = last;
+        built = built &&
+                driver.cuGraphAddKernelNode_v2(&last, clone, &earlier, earlier != NULL, &node) ==
+                    CUDA_SUCCESS &&
+                ARRAY_PUSH(&rebuilt->prefetches, last);
     }
     const CUgraphNode *added = rebuilt->prefetches.items;
     for (uint32_t i = 0; built && i < plan->prefetch_edges.count; i++) {
         struct prefetch_edge edge = plan->prefetch_edges.items[i];
         const struct op_nodes *nodes = &outline->nodes[edge.op];
-        CUgraphNode node = driver_node_in_clone(clone, edge.op_waits ? nodes->first : nodes->last);
+        CUgraphNode before =
+            outline->ops[edge.op].has_tail ? nodes->note->nodes.from_last[1] : nodes->last;
+        CUgraphNode node = driver_node_in_clone(clone, edge.op_waits ? nodes->first : before);
         built = change_edge(clone, edge.op_waits ? added[edge.launch] : node,
                             edge.op_waits ? node : added[edge.launch],
                             driver.cuGraphAddDependencies_v2, NULL);
@@ -73,20 +74,12 @@ static bool raise_priorities(const struct outline *outline, const struct plan *p
 }
 
 bool rebuild_graph(const struct outline *outline, const struct plan *plan,
-                   struct rebuilt *rebuilt) {
+                   const struct variant *variant, struct rebuilt *rebuilt) {
     rebuilt->flags = outline->flags | (raise_priorities(outline, plan, rebuilt->clone)
                                            ? CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY
                                            : 0);
-    return change_edges(outline, plan, rebuilt->clone) && add_prefetches(outline, plan, rebuilt);
-}
-
-bool rebuild_without_prefetches(struct rebuilt *rebuilt) {
-    bool removed = true;
-    while (removed && rebuilt->prefetches.count != 0) {
-        removed = driver.cuGraphDestroyNode(
-                      rebuilt->prefetches.items[--rebuilt->prefetches.count]) == CUDA_SUCCESS;
-    }
-    return removed;
+    return change_edges(outline, plan, rebuilt->clone) &&
+           add_prefetches(outline, plan, variant, rebuilt);
 }
 
 void rebuilt_free(struct rebuilt *rebuilt) {

@@ -32,7 +32,7 @@ struct rebuilt {
     ARRAY(CUgraphNode) prefetches;
 };
 
-/* Changes the clone's edges, and adds the prefetches. These two are false if the driver refuses. */
-bool rebuild_graph(const struct outline *outline, const struct plan *plan, struct rebuilt *rebuilt);
-bool rebuild_without_prefetches(struct rebuilt *rebuilt);
+/* Changes the clone's edges, and adds the prefetches. False if the driver refuses. */
+bool rebuild_graph(const struct outline *outline, const struct plan *plan,
+                   const struct variant *variant, struct rebuilt *rebuilt);
 void rebuilt_free(struct rebuilt *rebuilt);

@@ -22,7 +22,8 @@ struct replay *replay_find(CUgraphExec exec) {
 
 static bool put_in(struct replay *replay) {
     HOLD_ALONE(&lock);
-    HASH_ADD_BYHASHVALUE(hh, by_exec, plain, sizeof(CUgraphExec), hash_of(replay->plain), replay);
+    HASH_ADD_BYHASHVALUE(hh, by_exec, twins.plain, sizeof(CUgraphExec),
+                         hash_of(replay->twins.plain), replay);
     return replay->hh.tbl != NULL;
 }
 
@@ -37,21 +38,8 @@ static struct replay *take_out(CUgraphExec exec, const struct replay *replay) {
     return found;
 }
 
-bool replay_keep_twins(struct replay *replay, uint32_t kept) {
-    uint32_t dropped = replay->available & ~kept;
-    replay->available &= kept;
-    FOR_EACH_VARIANT (variant, dropped) {
-        /* A new twin may get its address. */
-        replay->marked = replay->marked != replay->twins[variant]->exec ? replay->marked : NULL;
-        twin_free(replay->twins[variant], replay->fence);
-        replay->twins[variant] = NULL;
-    }
-    return dropped != 0;
-}
-
 void replay_drop_losers(struct replay *replay) {
-    if (replay_keep_twins(replay, guard_survivors(&replay->guard, replay->available)) &&
-        replay->available == 0) {
+    if (twin_set_drop_losers(&replay->twins)) {
         replay->has_lost = true;
         counts_add_plain_graph(PLAIN_NO_GAIN);
     }
@@ -59,7 +47,7 @@ void replay_drop_losers(struct replay *replay) {
 
 /* A graph that is busy with a launch will do the same itself. */
 static void on_result(struct guard *guard) {
-    struct replay *replay = (struct replay *)((char *)guard - offsetof(struct replay, guard));
+    struct replay *replay = (struct replay *)((char *)guard - offsetof(struct replay, twins.guard));
     if (lock_try(&replay->lock, NULL)) {
         replay_drop_losers(replay);
         lock_leave(&replay->lock);
@@ -70,10 +58,10 @@ static void give_up(struct owned *owned, enum sacrifice sacrifice,
                     const struct timespec *deadline) {
     struct replay *replay = (struct replay *)owned;
     if (sacrifice == SACRIFICE_TWINS && lock_try(&replay->lock, deadline)) {
-        if (replay_keep_twins(replay, 0) && deadline != NULL) {
+        if (twin_set_clear(&replay->twins) && deadline != NULL) {
             counts_add_plain_graph(PLAIN_BUDGET);
         }
-        guard_close(&replay->guard);
+        guard_close(&replay->twins.guard);
         lock_leave(&replay->lock);
     }
 }
@@ -81,51 +69,25 @@ static void give_up(struct owned *owned, enum sacrifice sacrifice,
 static void end(struct owned *owned) {
     struct replay *replay = (struct replay *)owned;
     lock_take(&replay->lock);
-    guard_close(&replay->guard);
-    replay_keep_twins(replay, 0);
-    fence_release(owned->context, replay->fence);
+    guard_close(&replay->twins.guard);
+    twin_set_clear(&replay->twins);
+    fence_release(owned->context, replay->twins.fence);
     ARRAY_FREE(&replay->gemms);
     ARRAY_FREE(&replay->children);
     lock_leave(&replay->lock);
-    free(take_out(replay->plain, replay));
+    free(take_out(replay->twins.plain, replay));
 }
 
-static void add_twin(struct replay *replay, uint32_t variant, struct twin *twin) {
-    replay->twins[variant] = twin;
-    replay->available |= variant_bit(variant);
-}
-
-/* Builds the likeliest twin and counts it, and then those that the guard asks for. */
-static bool add_twins(struct replay *replay, struct notes *notes, struct outline *outline,
-                      struct draft *draft) {
-    uint32_t variant = guard_begin(&replay->guard, outline->name, outline->forced);
-    replay->has_lost = variant == PLAIN_VARIANT;
-    struct twin *twin = replay->has_lost ? NULL : twin_build(outline, draft, variant, 0);
-    if (twin == NULL) {
-        return replay->has_lost && outline_refuse(outline, PLAIN_NO_GAIN);
+/* The likeliest twin is counted in place of the capture's GEMMs. */
+static bool add_twins(struct replay *replay, struct notes *notes, struct outline *outline) {
+    struct twin *twin = twin_set_begin(&replay->twins, outline);
+    replay->has_lost = twin == NULL && outline->why_plain == PLAIN_NO_GAIN;
+    if (twin != NULL) {
+        twin_count(twin, notes);
+        replay->gemms.count = 0;
+        tally_merge(&replay->gemms, &twin->gemms);
     }
-    add_twin(replay,
-             twin->features == variant_features(variant) ? variant : variant_with(twin->features),
-             twin);
-    twin_count(twin, notes);
-    replay->gemms.count = 0;
-    tally_merge(&replay->gemms, &twin->gemms);
-    const struct cost_model *costs = &outline->context->costs;
-    uint32_t wanted = guard_adopt(&replay->guard, twin->features) & ~variant_bit(PLAIN_VARIANT);
-    wanted = variants_thinned(
-                 wanted, replay->available | variant_bit(replay->guard.baseline),
-                 MAX(costs->most_trial_nodes / outline->name.size, costs->least_trial_twins)) &
-             ~replay->available;
-    /* From the last, since each then follows the one that differs from it by prefetches alone. */
-    for (uint32_t other = variant_count; --other != PLAIN_VARIANT;) {
-        twin = (wanted & variant_bit(other)) != 0
-                   ? twin_build(outline, draft, other, variant_features(other))
-                   : NULL;
-        if (twin != NULL) {
-            add_twin(replay, other, twin);
-        }
-    }
-    return true;
+    return twin != NULL;
 }
 
 static bool may_gain(const struct notes *notes) {
@@ -140,16 +102,14 @@ static void build_twins(struct replay *replay, struct notes *notes) {
     ENTER_CONTEXT(scope, replay->owned.context->cuda);
     RELAX_CAPTURE_MODE();
     struct outline outline = {.why_plain = PLAIN_ERROR};
-    struct draft draft = {0};
-    bool is_read = scope.entered && outline_read(notes, replay->plain, &outline);
-    if (!is_read || !add_twins(replay, notes, &outline, &draft)) {
+    bool is_read = scope.entered && outline_read(notes, replay->twins.plain, &outline);
+    if (!is_read || !add_twins(replay, notes, &outline)) {
         counts_add_plain_graph(outline.why_plain);
     }
-    if (is_read && (replay->available != 0 || outline.kernels.count != 0)) {
+    if (is_read && (twin_set_is_live(&replay->twins) || outline.kernels.count != 0)) {
         plan_summary_note_graph(outline.name, &outline.topology, &outline.kernels);
     }
     replay->is_forced = outline.forced != 0;
-    draft_free(&draft);
     outline_free(&outline);
 }
 
@@ -170,15 +130,15 @@ void replay_instantiated(CUgraphExec exec, CUgraph graph) {
     }
     struct context *context = notes->owned.context;
     *replay = (struct replay){{end, give_up, .context = context},
-                              exec,
                               NEW_LOCK(RANK_REPLAY),
-                              .guard = {context, .on_result = on_result}};
+                              .twins = {{context, .on_result = on_result}, .plain = exec}};
     lock_take(&replay->lock);
     take_counts(replay, notes);
     if (may_gain(notes)) {
         build_twins(replay, notes);
     }
-    bool is_of_interest = replay->available + replay->gemms.count + replay->children.count != 0;
+    bool is_of_interest =
+        twin_set_is_live(&replay->twins) || replay->gemms.count + replay->children.count != 0;
     lock_leave(&replay->lock);
     if (is_of_interest && put_in(replay)) {
         context_own(context, &replay->owned);
@@ -196,7 +156,7 @@ void replay_updated(CUgraphExec exec, CUgraph graph) {
     struct notes *notes = graph != NULL ? notes_find(graph) : NULL;
     const struct cost_model *costs = &replay->owned.context->costs;
     HOLD(&replay->lock);
-    replay_keep_twins(replay, 0);
+    twin_set_clear(&replay->twins);
     if (graph != NULL) {
         take_counts(replay, notes);
     }
@@ -218,8 +178,8 @@ void replay_edited(CUgraphExec exec) {
     if (replay != NULL) {
         HOLD(&replay->lock);
         replay->edited = true;
-        guard_close(&replay->guard);
-        if (replay_keep_twins(replay, 0)) {
+        guard_close(&replay->twins.guard);
+        if (twin_set_clear(&replay->twins)) {
             counts_add_plain_graph(PLAIN_EDITED);
         }
     }

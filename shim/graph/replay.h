@@ -2,29 +2,23 @@
  * replay's own lock guards it, and is held across its launch. */
 #pragma once
 
-#include "shim/graph/twin.h"
-#include "shim/guard/guard.h"
+#include "shim/graph/twin_set.h"
 
 struct replay {
     struct owned owned;
-    CUgraphExec plain;
     struct lock lock;
     gemm_tally gemms; /* as its first twin has them, or else as they were captured */
     gemm_tally children;
-    bool has_lost; /* its trial, and with it all its twins */
+    bool has_lost; /* its search, and with it all its twins */
 
-    struct twin *twins[MOST_VARIANTS];
-    uint32_t available; /* the variants that have one */
-    bool is_forced;     /* the policy asked for some feature outright */
-    struct guard guard;
-    bool edited; /* some edits, such as a disabled node, outlast an update */
+    struct twin_set twins;
+    bool is_forced; /* the policy asked for some feature outright */
+    bool edited;    /* some edits, such as a disabled node, outlast an update */
     uint32_t rebuilds;
     uint64_t launches_since_update;
 
-    /* CUDA orders the launches of one executable graph, and these do so across its twins. */
-    struct fence *fence;  /* after the latest launch that was marked */
-    CUgraphExec marked;   /* the one that that took, while it exists */
-    uint64_t unmarked_on; /* the stream of a later, plain launch, or zero */
+    /* CUDA orders the launches of one executable graph, and marks do so across its twins. */
+    uint64_t unmarked_on; /* the stream of a plain launch since the last mark, or zero */
     UT_hash_handle hh;
 };
 
@@ -42,6 +36,5 @@ struct replay *replay_find(CUgraphExec exec);
 CUresult replay_launch(struct replay *replay, CUstream stream,
                        CUresult (*call)(CUgraphExec, CUstream));
 
-/* These two need the replay's lock. The first is false if it had no other twins. */
-bool replay_keep_twins(struct replay *replay, uint32_t kept);
+/* It needs the replay's lock. */
 void replay_drop_losers(struct replay *replay);

@@ -14,7 +14,9 @@ enum kernel_kind {
     KERNEL_COLLECTIVE,
     KERNEL_ROUTER,  /* picks experts */
     KERNEL_EXPERTS, /* works on those that were picked */
-    KERNEL_LOOKUP,  /* reads a little of a large table, or a cache of keys and values */
+    KERNEL_LOOKUP,  /* reads a little of a large table */
+    KERNEL_ATTENTION,
+    KERNEL_TAIL, /* adds up the parts of a GEMM's split sum */
 };
 
 enum kernel_kind kernel_kind_of(const char *name);

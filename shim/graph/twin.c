@@ -1,5 +1,6 @@
 #include "shim/graph/twin.h"
 #include "shim/base/log.h"
+#include "shim/graph/supplies.h"
 #include "shim/plan/flags.h"
 
 enum {
@@ -10,20 +11,16 @@ enum {
 struct builder {
     struct outline *outline;
     struct twin *twin;
-    uint32_t least_features;
-    struct draft *draft;
-    const struct twin *model; /* the draft's, if this is the same without prefetches */
-    bool should_plan_again;   /* some ops now have fewer lanes, or fewer values may move */
+    const struct twin_order *order;
+    bool should_plan_again; /* some ops now have fewer lanes, or fewer values may move */
+    struct plan plan;
+    struct supplies supplies;
+    struct rebuilt rebuilt;
 };
 
 static bool take_supplies(struct builder *builder) {
-    struct draft *draft = builder->draft;
-    struct holding **holding = &builder->twin->holding;
-    if (builder->model != NULL) {
-        return stock_share(builder->outline->context, holding, builder->model->holding);
-    }
-    builder->should_plan_again =
-        !supplies_take(&draft->supplies, builder->outline, &draft->plan, holding);
+    builder->should_plan_again = !supplies_take(&builder->supplies, builder->outline,
+                                                &builder->plan, &builder->twin->holding);
     return !builder->should_plan_again;
 }
 
@@ -32,17 +29,17 @@ static bool claim(struct twin *twin, struct extent range, enum memory_use use) {
 }
 
 /* A preload that made them may unmap even the shim's own. */
-static bool claim_supplies(struct twin *twin, const struct draft *draft) {
+static bool claim_supplies(struct twin *twin, const struct builder *builder) {
     struct recent_extents recent = {0};
     bool claimed = true;
-    FOR_EACH_IN (reissue, &draft->supplies.reissues) {
+    FOR_EACH_IN (reissue, &builder->supplies.reissues) {
         const struct item *own = reissue->stand_in.workspace;
         struct extent range =
             own != NULL ? (struct extent){own->address, own->address + own->bytes} : NOWHERE;
         claimed &= own == NULL || extent_is_recent(&recent, range) || claim(twin, range, USE_GEMM);
     }
-    FOR_EACH_IN (window, &draft->plan.moves.windows) {
-        CUdeviceptr address = draft->supplies.windows[window - draft->plan.moves.windows.items];
+    FOR_EACH_IN (window, &builder->plan.moves.windows) {
+        CUdeviceptr address = builder->supplies.windows[window - builder->plan.moves.windows.items];
         claimed &=
             claim(twin, (struct extent){address, address + window->end - window->begin}, USE_GEMM);
     }
@@ -64,25 +61,46 @@ static bool claim_moved_results(struct twin *twin, const struct outline *outline
     return claimed;
 }
 
+static bool take_prefetches(struct twin *twin, const struct fetches *fetches, bool of_hints,
+                            struct prefetch_totals *totals) {
+    bool claimed = true;
+    *totals = (struct prefetch_totals){0};
+    FOR_EACH_IN (fetch, &fetches->launches) {
+        if ((fetch->gap == NO_INDEX) != of_hints) {
+            continue;
+        }
+        totals->launches++;
+        totals->bytes += fetch_bytes(fetches, fetch);
+        for (uint32_t i = 0; i < fetch->range_count; i++) {
+            const struct fetched *own = &fetches->ranges.items[fetch->first_range + i];
+            claimed &=
+                claim(twin, (struct extent){own->range.address, prefetch_range_end(&own->range)},
+                      own->is_guess ? USE_GUESS : USE_PREFETCH);
+        }
+    }
+    return claimed;
+}
+
+bool twin_take_gaps(struct twin *twin, const struct fetches *fetches) {
+    twin->claims.count = twin->lasting_claims;
+    twin->claims_hold = false;
+    return take_prefetches(twin, fetches, false, &twin->of_gaps);
+}
+
 static bool collect_claims(struct builder *builder) {
     struct twin *twin = builder->twin;
     const struct outline *outline = builder->outline;
     bool collected = true;
     twin->claims.count = 0;
-    twin->claims_hold = false;
     FOR_EACH_IN (shared, &outline->claims) {
         collected &= ARRAY_PUSH(&twin->claims, *shared);
     }
-    const struct plan *plan = &builder->draft->plan;
-    collected &= claim_supplies(twin, builder->draft) &&
+    const struct plan *plan = &builder->plan;
+    collected &= claim_supplies(twin, builder) &&
                  (plan->moves.values == 0 || claim_moved_results(twin, outline, plan));
-    for (uint32_t i = 0; i < plan->fetches.ranges.count; i++) {
-        const struct fetched *fetched = &plan->fetches.ranges.items[i];
-        collected &= claim(
-            twin, (struct extent){fetched->range.address, prefetch_range_end(&fetched->range)},
-            fetched->is_guess ? USE_GUESS : USE_PREFETCH);
-    }
-    return collected;
+    collected &= take_prefetches(twin, &plan->fetches, true, &twin->of_hints);
+    twin->lasting_claims = twin->claims.count;
+    return collected && twin_take_gaps(twin, &plan->fetches);
 }
 
 static bool book(struct twin *twin, uint64_t nodes) {
@@ -94,23 +112,19 @@ static bool book(struct twin *twin, uint64_t nodes) {
 
 static bool instantiate(struct builder *builder) {
     struct outline *outline = builder->outline;
-    const struct plan *plan = &builder->draft->plan;
-    struct rebuilt *rebuilt = &builder->draft->rebuilt;
-    bool is_rebuilt = builder->model != NULL;
-    if (!is_rebuilt &&
-        driver.cuGraphClone(&rebuilt->clone, outline->notes->graph) != CUDA_SUCCESS) {
+    const struct plan *plan = &builder->plan;
+    struct rebuilt *rebuilt = &builder->rebuilt;
+    if (driver.cuGraphClone(&rebuilt->clone, outline->notes->graph) != CUDA_SUCCESS) {
         rebuilt->clone = NULL;
         return outline_refuse(outline, PLAIN_CANNOT_CLONE);
     }
-    const struct supplies *supplies = &builder->draft->supplies;
-    if (!is_rebuilt &&
-        !(reissue_gemms(outline, plan, supplies->windows, &supplies->reissues, rebuilt->clone) &&
+    const struct supplies *supplies = &builder->supplies;
+    if (!(reissue_gemms(outline, plan, supplies->windows, &supplies->reissues, rebuilt->clone) &&
           readdress_nodes(outline, plan, supplies->windows, rebuilt->clone))) {
         builder->should_plan_again = true;
         return false;
     }
-    if (!(is_rebuilt ? rebuild_without_prefetches(rebuilt)
-                     : rebuild_graph(outline, plan, rebuilt)) ||
+    if (!rebuild_graph(outline, plan, builder->order->variant, rebuilt) ||
         driver.cuGraphInstantiateWithFlags(&builder->twin->exec, rebuilt->clone, rebuilt->flags) !=
             CUDA_SUCCESS) {
         builder->twin->exec = NULL;
@@ -122,12 +136,11 @@ static bool instantiate(struct builder *builder) {
 
 static bool follow_plan(struct builder *builder) {
     struct outline *outline = builder->outline;
-    if (builder->draft->plan.features == 0 ||
-        (builder->least_features & ~builder->draft->plan.features) != 0) {
+    if (builder->plan.features == 0 ||
+        (builder->order->least_features & ~builder->plan.features) != 0) {
         return false;
     }
-    if (!book(builder->twin,
-              (uint64_t)outline->name.size + builder->draft->plan.fetches.launches.count) ||
+    if (!book(builder->twin, (uint64_t)outline->name.size + builder->plan.fetches.launches.count) ||
         !take_supplies(builder)) {
         return outline_refuse(outline, PLAIN_BUDGET);
     }
@@ -137,7 +150,7 @@ static bool follow_plan(struct builder *builder) {
 }
 
 static void describe(struct twin *twin, const struct outline *outline, const struct plan *plan,
-                     uint32_t variant) {
+                     const struct variant *variant) {
     tally_merge(&twin->gemms, &outline->notes->gemms);
     for (uint32_t i = 0; i < outline->topology.count; i++) {
         const struct op *op = &outline->ops[i];
@@ -148,47 +161,27 @@ static void describe(struct twin *twin, const struct outline *outline, const str
         }
         twin->lanes |= plan->ops[i].overlaps ? lane_bit(plan->ops[i].lane) : 0;
         twin->kernels += op->kind == OP_KERNEL && plan->ops[i].overlaps;
-        twin->prefetch_bytes += plan->ops[i].prefetch_bytes;
     }
     twin->features = plan->features;
     twin->joins = plan->joins;
     twin->moved_values = plan->moves.values;
     twin->moved_bytes = plan->moves.bytes;
-    twin->prefetches = plan->fetches.launches.count;
-    twin->summary = plan_summary_new(outline->name, &outline->input, plan, variants[variant].lanes);
+    twin->gap_classes = plan->gap_classes;
+    twin->summary = plan_summary_new(outline->name, &outline->input, plan, variant);
 }
 
-void draft_free(struct draft *draft) {
-    plan_free(&draft->plan);
-    rebuilt_free(&draft->rebuilt);
-    supplies_free(&draft->supplies);
-    draft->twin = NULL;
+static void forget_plan(struct builder *builder) {
+    plan_free(&builder->plan);
+    rebuilt_free(&builder->rebuilt);
+    supplies_free(&builder->supplies);
 }
 
-static bool make_plan(struct builder *builder, const struct variant *variant) {
-    struct draft *draft = builder->draft;
-    bool is_alike = variant->prefetch_percent == 0 && variant->lanes == draft->lanes &&
-                    variant->moves_kernels == ((draft->plan.features & FEATURE_KERNELS) != 0) &&
-                    variant->renames == ((draft->plan.features & FEATURE_RENAMES) != 0);
-    builder->model = is_alike ? draft->twin : NULL;
-    draft->twin = NULL;
-    draft->lanes = variant->lanes;
-    if (builder->model != NULL) {
-        plan_drop_prefetches(&draft->plan);
-        return true;
-    }
-    draft_free(draft);
-    return plan_make(&builder->outline->input, variant, &draft->plan);
-}
-
-struct twin *twin_build(struct outline *outline, struct draft *draft, uint32_t variant,
-                        uint32_t least_features) {
-    struct builder builder = {outline, calloc(1, sizeof *builder.twin), least_features, draft,
+struct twin *twin_build(struct outline *outline, const struct twin_order *order) {
+    struct builder builder = {outline, calloc(1, sizeof *builder.twin), order,
                               .should_plan_again = true};
     outline->why_plain = builder.twin == NULL     ? PLAIN_ERROR
                          : outline->notes->edited ? PLAIN_EDITED
                                                   : PLAIN_NOTHING_TO_GAIN;
-    draft->supplies.has_asked_lanes = false;
     for (uint32_t plans = 0, with_moves = 0; builder.twin != NULL && builder.should_plan_again;) {
         builder.twin->context = outline->context;
         builder.should_plan_again = false;
@@ -199,13 +192,15 @@ struct twin *twin_build(struct outline *outline, struct draft *draft, uint32_t v
             outline->input.most_moved_bytes = 0;
             keep_to_own_scratch(outline);
         }
-        if (!make_plan(&builder, &variants[variant])) {
+        if (!plan_make(&outline->input, order->variant, &builder.plan)) {
             outline->why_plain = PLAIN_ERROR;
         } else if (follow_plan(&builder)) {
-            describe(builder.twin, outline, &draft->plan, variant);
-            draft->twin = builder.twin;
+            describe(builder.twin, outline, &builder.plan, order->variant);
+            builder.twin->tuning =
+                order->is_tunable ? tuning_new(&builder.plan, &builder.rebuilt) : NULL;
         }
-        ++*(draft->plan.moves.values != 0 ? &with_moves : &plans);
+        ++*(builder.plan.moves.values != 0 ? &with_moves : &plans);
+        forget_plan(&builder);
     }
     if (builder.twin != NULL && builder.twin->exec == NULL) {
         twin_free(builder.twin, NULL);
@@ -225,6 +220,7 @@ void twin_free(struct twin *twin, struct fence *last_launch) {
     }
     stock_put_back(twin->context, &twin->holding, twin->has_run ? last_launch : NULL);
     stock_refund(twin->context, twin->booked);
+    tuning_free(twin->tuning, twin->context);
     free(twin->summary);
     ARRAY_FREE(&twin->gemms);
     ARRAY_FREE(&twin->claims);
@@ -250,8 +246,8 @@ static void add_to_totals(const struct twin *twin) {
         counts_add(COUNT_VALUE_BYTES_MOVED, (int64_t)twin->moved_bytes);
     }
     counts_add(COUNT_JOINS, twin->joins);
-    counts_add(COUNT_PREFETCHES, twin->prefetches);
-    counts_add(COUNT_PREFETCH_BYTES, (int64_t)twin->prefetch_bytes);
+    counts_add(COUNT_PREFETCHES, twin->of_hints.launches + twin->of_gaps.launches);
+    counts_add(COUNT_PREFETCH_BYTES, (int64_t)(twin->of_hints.bytes + twin->of_gaps.bytes));
 }
 
 void twin_count(struct twin *twin, struct notes *notes) {
@@ -270,7 +266,8 @@ void twin_count(struct twin *twin, struct notes *notes) {
     log_message(
         LOG_INFO,
         "twin: %d of %d GEMMs on branches, %u prefetches, %u kernels on branches, %u values moved",
-        moved, all, twin->prefetches, twin->kernels, twin->moved_values);
+        moved, all, twin->of_hints.launches + twin->of_gaps.launches, twin->kernels,
+        twin->moved_values);
 }
 
 void twin_count_replay(struct twin *twin) {

@@ -3,8 +3,6 @@
 #include "shim/observe/record.h"
 #include "shim/observe/trace.h"
 
-_Static_assert(ALL_FEATURES + 1 == RECORD_NARROW, "the record has a place for each set");
-
 static struct lock lock = NEW_LOCK(RANK_TABLE);
 
 /* NULL if there is no room. */
@@ -82,9 +80,9 @@ static void keep_layer(const struct plan_summary *summary, const struct moves *m
 }
 
 struct plan_summary *plan_summary_new(struct kind_name name, const struct plan_input *input,
-                                      const struct plan *plan, uint32_t lanes) {
+                                      const struct plan *plan, const struct variant *variant) {
     struct plan_summary head = {.features = plan->features,
-                                .variant = record_variant_of(plan->features, lanes)};
+                                .variant = variant_with(*variant, plan->features)};
     size_t most_steps = needs_steps(name, &head)
                             ? (size_t)input->topology->count + plan->fetches.launches.count
                             : 0;
@@ -110,6 +108,15 @@ struct plan_summary *plan_summary_new(struct kind_name name, const struct plan_i
     return smaller != NULL ? smaller : summary;
 }
 
+struct plan_summary *plan_summary_of_kind(struct kind_name name) {
+    struct plan_summary *summary = calloc(1, sizeof *summary);
+    HOLD(&lock);
+    if (summary != NULL) {
+        summary->kind = find_kind(name);
+    }
+    return summary;
+}
+
 void plan_summary_note_graph(struct kind_name name, const struct topology *topology,
                              const struct record_kernels *kernels) {
     uint32_t chain = plan_longest_chain(topology, NULL);
@@ -122,15 +129,17 @@ void plan_summary_note_graph(struct kind_name name, const struct topology *topol
     }
 }
 
-void plan_summary_note_trial(struct kind_name name, uint32_t baseline, uint32_t chosen,
-                             const struct record_variant tried[RECORD_VARIANTS]) {
-    TRACE(trace_trial(name.is_loop, baseline, chosen, tried));
+void plan_summary_note_search(struct kind_name name, const struct search_record *search) {
+    TRACE(trace_search(name.is_loop, search));
     HOLD(&lock);
     struct record_kind *kind = find_kind(name);
     if (kind != NULL) {
-        memcpy(kind->variants, tried, sizeof kind->variants);
-        kind->baseline = baseline;
-        kind->chosen = chosen;
+        uint32_t first = search->only_checks && kind->arm_count != 0 ? kind->arm_count - 1 : 0;
+        memcpy(&kind->arms[first], search->arms, search->arm_count * sizeof *kind->arms);
+        kind->arm_count = first + search->arm_count;
+        kind->has_options = 1;
+        kind->baseline = search->baseline;
+        kind->chosen = search->chosen;
         kind->trials++;
     }
 }

@@ -11,24 +11,22 @@ struct kind_name {
     uint64_t likeness;
     bool is_loop;
     uint32_t size; /* nodes, or GEMMs of one iteration */
+    uint64_t traffic;
 };
 
 struct plan_summary {
     struct record_kind *kind;      /* NULL if the record has no room */
     _Atomic uint32_t times_traced; /* step by step */
-    uint32_t features, variant;    /* as the record numbers it */
-    uint32_t step_count;           /* zero unless there is a trace */
+    uint32_t features;
+    struct variant variant;
+    uint32_t step_count; /* zero unless there is a trace */
     struct record_step steps[];
 };
 
-static inline uint32_t record_variant_of(uint32_t features, uint32_t lanes) {
-    return features |
-           ((features & FEATURE_KERNELS) != 0 && lanes < RECORD_LANES ? RECORD_NARROW : 0);
-}
-
-/* `lanes` are its variant's. NULL if memory is short. Free it with `free`. */
+/* Both are NULL if memory is short. Free them with `free`. The second has no steps. */
 struct plan_summary *plan_summary_new(struct kind_name name, const struct plan_input *input,
-                                      const struct plan *plan, uint32_t lanes);
+                                      const struct plan *plan, const struct variant *variant);
+struct plan_summary *plan_summary_of_kind(struct kind_name name);
 
 /* After its twins are built, if it has any. */
 void plan_summary_note_graph(struct kind_name name, const struct topology *topology,
@@ -41,10 +39,15 @@ static inline void plan_summary_count_run(const struct plan_summary *summary) {
     }
 }
 
-/* The guard has finished a trial. Variants have the record's numbers, and those that were not
- * tried are zeros. */
-void plan_summary_note_trial(struct kind_name name, uint32_t baseline, uint32_t chosen,
-                             const struct record_variant tried[RECORD_VARIANTS]);
+struct search_record {
+    struct variant baseline, chosen;
+    bool only_checks; /* so that its arm replaces the last of the search before it */
+    uint32_t arm_count;
+    struct record_arm arms[RECORD_ARMS];
+};
+
+/* The guard has finished a search. */
+void plan_summary_note_search(struct kind_name name, const struct search_record *search);
 /* Why the kind is left alone with no trial, as "host_bound" or "nothing_to_gain". Empty once it no
  * longer is. Takes the lock, so call it only on a change. */
 void plan_summary_note_state(struct kind_name name, const char *state);

@@ -167,7 +167,7 @@ static void draw_plan(const struct issuing *issuing, uint64_t end) {
 static struct words name_of_replay(const struct plan_summary *summary) {
     struct words name;
     snprintf(name.text, WORDS_SIZE, "replay: %s",
-             words_for_variant(summary != NULL ? summary->variant : 0));
+             words_for_variant(summary != NULL ? &summary->variant : &(struct variant){0}));
     return name;
 }
 
@@ -245,24 +245,34 @@ void trace_prefetch(CUstream home, int32_t device, uint64_t bytes, bool is_manag
     }
 }
 
-void trace_trial(bool is_loop, uint32_t baseline, uint32_t chosen,
-                 const struct record_variant variants[RECORD_VARIANTS]) {
+/* Of the arms that have one name, the trace has the last. */
+static bool has_later_namesake(const struct search_record *search, uint32_t arm) {
+    bool has = false;
+    for (uint32_t later = arm + 1; later < search->arm_count; later++) {
+        has |= words_for_variant(&search->arms[later].variant) ==
+               words_for_variant(&search->arms[arm].variant);
+    }
+    return has;
+}
+
+void trace_search(bool is_loop, const struct search_record *search) {
     struct words name;
-    snprintf(name.text, WORDS_SIZE, "guard chose %s", words_for_variant(chosen));
+    snprintf(name.text, WORDS_SIZE, "guard chose %s", words_for_variant(&search->chosen));
     if (!begin_moment(name.text)) {
         return;
     }
     char members[MEMBERS_SIZE];
     int length =
         snprintf(members, sizeof members, "\"of\":\"%s\",\"baseline\":\"%s\",\"clock\":\"%s\"",
-                 is_loop ? "loop" : "graph", words_for_variant(baseline),
+                 is_loop ? "loop" : "graph", words_for_variant(&search->baseline),
                  record->process.simulated ? "simulated" : "GPU");
-    for (uint32_t variant = 0; variant < RECORD_VARIANTS; variant++) {
-        if (variants[variant].microseconds > 0) {
+    for (uint32_t i = 0; i < search->arm_count; i++) {
+        const struct record_arm *arm = &search->arms[i];
+        if (!has_later_namesake(search, i)) {
             length += snprintf(members + length, sizeof members - (size_t)length,
                                ",\"%s\":{\"ns\":%.0f,\"baseline_ns\":%.0f}",
-                               words_for_variant(variant), 1e3 * variants[variant].microseconds,
-                               1e3 * variants[variant].baseline_microseconds);
+                               words_for_variant(&arm->variant), 1e3 * arm->microseconds,
+                               1e3 * arm->baseline_microseconds);
         }
     }
     struct moment start = {timeline_guard(), now()};

@@ -44,5 +44,4 @@ void trace_join(CUstream home, int32_t device, uint32_t lanes);
 /* An eager prefetch has been issued, into L2 or of managed memory. */
 void trace_prefetch(CUstream home, int32_t device, uint64_t bytes, bool is_managed);
 
-void trace_trial(bool is_loop, uint32_t baseline, uint32_t chosen,
-                 const struct record_variant variants[RECORD_VARIANTS]);
+void trace_search(bool is_loop, const struct search_record *search);

@@ -223,7 +223,8 @@ bool plan_branches(struct planner *planner) {
     brancher->planner = planner;
     brancher->segment.planner = planner;
     brancher->rewirings = calloc((size_t)planner->topology->count + 1, sizeof(struct rewiring));
-    bool renames = planner->variant->renames && planner->input->most_moved_bytes != 0;
+    bool renames =
+        (planner->form->features & FEATURE_RENAMES) != 0 && planner->input->most_moved_bytes != 0;
     brancher->renamer = renames ? renamer_new(planner) : NULL;
     bool planned = brancher->rewirings != NULL && (!renames || brancher->renamer != NULL);
     for (uint32_t op = 0; planned && op < planner->topology->count; op++) {

@@ -39,6 +39,7 @@ struct place {
 struct fetcher {
     const struct readers *readers;
     const struct fetch_limits *limits;
+    const struct variant *variant;
     struct fetches *fetches;
     struct place *places;
     uint32_t next; /* no reader from here on has all that it wants */
@@ -62,8 +63,11 @@ static void find_places(const struct fetcher *fetcher) {
             place->wanted += weight->wanted;
             pays |= weight->is_forced;
         }
-        place->gap_delivers =
-            pays ? MIN(limits->per_gap, reader->gap_kernels * limits->bytes_per_kernel) : 0;
+        uint64_t estimate =
+            MIN(limits->per_gap, reader->gap_ns * limits->bytes_per_microsecond / 1000);
+        uint64_t amount =
+            estimate * fetcher->variant->value[OPTION_AMOUNT + reader->gap_class] / 100;
+        place->gap_delivers = pays ? MIN(limits->per_gap, amount) : 0;
     }
 }
 
@@ -92,10 +96,11 @@ static bool fetch_more(struct fetcher *fetcher, uint64_t bytes) {
     uint64_t wanted = fetcher->places[fetcher->next].wanted;
     for (uint32_t i = 0; bytes != 0 && i < reader->weight_count; i++) {
         const struct weight *weight = &fetcher->readers->weights.items[reader->first_weight + i];
-        struct fetched fetched = {part_of(weight, share(weight->wanted, fetcher->done, wanted),
-                                          share(weight->wanted, fetcher->done + bytes, wanted),
-                                          fetcher->limits->slices),
-                                  weight->is_guess};
+        struct fetched fetched = {
+            part_of(weight, share(weight->wanted, fetcher->done, wanted),
+                    share(weight->wanted, fetcher->done + bytes, wanted),
+                    fetcher->variant->value[OPTION_PART] == POLICY_PART_SLICES),
+            weight->is_guess};
         if (prefetch_range_align(&fetched.range) &&
             !ARRAY_PUSH(&fetcher->fetches->ranges, fetched)) {
             return false;
@@ -121,7 +126,7 @@ static bool fill_gap(struct fetcher *fetcher, uint32_t gap) {
     /* All that passes from the start of the oldest prefetch that is still unused must fit. */
     uint64_t horizon = MIN(own->oldest_fetch, own->gap_begins) + fetcher->limits->capacity;
     const struct reader *reader = &fetcher->readers->line.items[gap];
-    struct fetch fetch = {reader->gap_head, reader->op, fetcher->fetches->ranges.count, 0};
+    struct fetch fetch = {reader->gap_head, reader->op, fetcher->fetches->ranges.count, 0, gap};
     for (uint64_t budget = own->gap_delivers; fetcher->next < fetcher->readers->line.count;) {
         struct place *place = &fetcher->places[fetcher->next];
         uint64_t reached = place->weights_begin + fetcher->done;
@@ -149,10 +154,11 @@ static bool fill_gap(struct fetcher *fetcher, uint32_t gap) {
 }
 
 bool fetches_plan(const struct readers *readers, const struct fetch_limits *limits,
-                  struct fetches *fetches) {
+                  const struct variant *variant, struct fetches *fetches) {
     struct fetcher fetcher = {
         .readers = readers,
         .limits = limits,
+        .variant = variant,
         .fetches = fetches,
         .places = calloc((size_t)readers->line.count + 1, sizeof *fetcher.places),
     };
@@ -169,6 +175,19 @@ bool fetches_plan(const struct readers *readers, const struct fetch_limits *limi
     }
     free(fetcher.places);
     return planned;
+}
+
+void fetches_free(struct fetches *fetches) {
+    ARRAY_FREE(&fetches->launches);
+    ARRAY_FREE(&fetches->ranges);
+}
+
+void fetch_ranges(const struct fetches *fetches, const struct fetch *fetch,
+                  struct prefetch_ranges *ranges) {
+    *ranges = (struct prefetch_ranges){.count = fetch->range_count};
+    for (uint32_t i = 0; i < fetch->range_count; i++) {
+        ranges->range[i] = fetches->ranges.items[fetch->first_range + i].range;
+    }
 }
 
 uint64_t fetch_bytes(const struct fetches *fetches, const struct fetch *fetch) {

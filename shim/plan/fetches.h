@@ -4,6 +4,7 @@
 
 #include "shim/base/array.h"
 #include "shim/plan/prefetch_ranges.h"
+#include "shim/plan/variants.h"
 
 struct weight {
     uint64_t address;
@@ -19,7 +20,9 @@ struct weight {
 struct reader {
     uint32_t op, gap_head; /* its first op, and its gap's */
     uint32_t first_weight, weight_count;
-    uint32_t gap_kernels; /* the gap's length, in small kernels */
+    uint32_t gap_kernels;
+    enum gap_class gap_class;
+    uint64_t gap_ns;      /* zero if it can have no prefetch */
     uint64_t gap_traffic; /* what the gap is known to pull through the cache */
     bool is_cut_off;      /* from earlier gaps, by work of unknown length or traffic */
 };
@@ -32,9 +35,8 @@ struct readers {
 struct fetch_limits {
     uint64_t per_gap;  /* zero rules prefetches out */
     uint64_t capacity; /* what stays in the cache; at least per_gap */
-    uint64_t bytes_per_kernel;
-    uint32_t shortest_gap;
-    bool slices; /* part of a weight is the start of each row, and not the first rows */
+    uint64_t bytes_per_microsecond;
+    uint32_t shortest_gap; /* in kernels */
 };
 
 struct fetched {
@@ -46,6 +48,7 @@ struct fetched {
 struct fetch {
     uint32_t start, reader; /* ops: the first of its gap, and the first after that */
     uint32_t first_range, range_count;
+    uint32_t gap; /* its reader's place in the line; a hint has UINT32_MAX */
 };
 
 struct fetches {
@@ -60,5 +63,8 @@ void readers_free(struct readers *readers);
 
 /* `fetches` starts as zeros. */
 bool fetches_plan(const struct readers *readers, const struct fetch_limits *limits,
-                  struct fetches *fetches);
+                  const struct variant *variant, struct fetches *fetches);
+void fetches_free(struct fetches *fetches);
+void fetch_ranges(const struct fetches *fetches, const struct fetch *fetch,
+                  struct prefetch_ranges *ranges);
 uint64_t fetch_bytes(const struct fetches *fetches, const struct fetch *fetch);

@@ -1,16 +1,15 @@
-/* Finds the readers of weights and the gap before each, and hangs a prefetch beside each gap. */
+/* Finds the readers of weights and the gap before each, and decides what each gap prefetches. */
 #include "shim/plan/planner.h"
 
 struct op_state {
     bool is_taken;        /* by a reader or by its gap */
     uint32_t last_reader; /* the latest that it follows or is part of, plus one */
-    uint32_t starts;      /* the launch that starts with it, plus one */
 };
 
 struct prefetcher {
     struct planner *planner;
     struct op_state *states;
-    struct readers readers;
+    struct readers *readers;
 };
 
 /* The predecessor that the gap goes on into, or NO_INDEX. */
@@ -31,9 +30,45 @@ static uint32_t earlier_in_gap(const struct prefetcher *prefetcher, uint32_t op,
     return ends || reader->is_cut_off ? NO_INDEX : latest;
 }
 
+/* Attention's further kernels are small ones, and batches are attention, as a rule. */
+static void lengthen_gap(const struct cost_model *costs, struct reader *reader, const struct op *op,
+                         bool *has_attention) {
+    bool attends = op->kind == OP_ATTENTION && !*has_attention;
+    *has_attention |= attends;
+    reader->gap_kernels += op->kernels;
+    reader->gap_ns += op->kind == OP_COLLECTIVE ? costs->collective_ns
+                      : attends                 ? costs->attention_ns
+                                                : op->kernels * costs->gap_kernel_ns;
+    enum gap_class own = op->kind == OP_COLLECTIVE   ? GAP_COLLECTIVE
+                         : attends || op->is_batched ? GAP_ATTENTION
+                         : reader->gap_kernels > 1   ? GAP_LONG
+                                                     : GAP_SHORT;
+    reader->gap_class = MAX(reader->gap_class, own);
+}
+
+/* A gap starts in the tail of the GEMM before it. At a root it starts one kernel late, since a
+ * prefetch is never a second root. */
+static void find_start(const struct planner *planner, struct reader *reader) {
+    const struct vertex *head = &planner->topology->vertices[reader->gap_head];
+    uint64_t kernel_ns = planner->input->costs->gap_kernel_ns;
+    bool has_tail = head->predecessor_count != 0;
+    for (uint32_t i = 0; i < head->predecessor_count; i++) {
+        has_tail &= planner->ops[head->predecessors[i]].has_tail;
+    }
+    /* On a branch, a reader may not follow that GEMM at all. */
+    if (has_tail && (reader->gap_head != reader->op || !planner->plan->ops[reader->op].is_moved)) {
+        reader->gap_kernels++;
+        reader->gap_ns += kernel_ns;
+    } else if (head->predecessor_count == 0 && !planner->input->is_loop) {
+        reader->gap_ns -= reader->gap_kernels > 1 ? MIN(kernel_ns, reader->gap_ns) : 0;
+        reader->gap_kernels -= reader->gap_kernels != 0;
+    }
+}
+
 static bool add_reader(struct prefetcher *prefetcher, uint32_t first) {
     const struct cost_model *costs = prefetcher->planner->input->costs;
     struct reader reader = {.op = first, .gap_head = first};
+    bool has_attention = false;
     for (uint32_t index; (index = earlier_in_gap(prefetcher, reader.gap_head, &reader)) != NO_INDEX;
          reader.gap_head = index) {
         const struct op *op = &prefetcher->planner->ops[index];
@@ -43,25 +78,26 @@ static bool add_reader(struct prefetcher *prefetcher, uint32_t first) {
             break;
         }
         reader.gap_traffic = traffic;
-        reader.gap_kernels += op->kind == OP_COLLECTIVE ? costs->collective_kernels : op->kernels;
+        lengthen_gap(costs, &reader, op, &has_attention);
         prefetcher->states[index].is_taken = true;
     }
+    find_start(prefetcher->planner, &reader);
     /* A prefetch from another of the program's branches could outlast this reader's memory. */
-    reader.is_cut_off |= prefetcher->states[first].last_reader != prefetcher->readers.line.count;
-    prefetcher->states[first].last_reader = prefetcher->readers.line.count + 1;
-    return readers_add(&prefetcher->readers, reader);
+    reader.is_cut_off |= prefetcher->states[first].last_reader != prefetcher->readers->line.count;
+    prefetcher->states[first].last_reader = prefetcher->readers->line.count + 1;
+    return readers_add(prefetcher->readers, reader);
 }
 
 static bool add_weights(struct prefetcher *prefetcher, uint32_t index) {
     const struct op *op = &prefetcher->planner->ops[index];
     bool added = true;
     for (uint32_t i = 0; i < op->weight_count; i++) {
-        added &= readers_add_weight(&prefetcher->readers, op->weights[i]);
+        added &= readers_add_weight(prefetcher->readers, op->weights[i]);
     }
     if (prefetcher->planner->sites[index].weight != OPERAND_NONE) {
         struct weight weight = weight_of(prefetcher->planner, index);
         weight.wanted = weight.is_managed ? 0 : weight.wanted;
-        added &= readers_add_weight(&prefetcher->readers, weight);
+        added &= readers_add_weight(prefetcher->readers, weight);
     } else if (op->weight_count == 0) {
         return true;
     }
@@ -113,51 +149,16 @@ static void spare_cached_weights(const struct readers *readers, uint64_t capacit
     }
 }
 
-/* A prefetch has the dependencies that the first op of its gap has in the twin. */
-static bool depend_as(const struct prefetcher *prefetcher, struct edge edge) {
-    uint32_t starts = prefetcher->states[edge.to].starts;
-    return starts == 0 || ARRAY_PUSH(&prefetcher->planner->plan->prefetch_edges,
-                                     ((struct prefetch_edge){edge.from, starts - 1, false}));
-}
-
-static bool hang_beside_gaps(const struct prefetcher *prefetcher) {
-    const struct topology *topology = prefetcher->planner->topology;
-    const struct plan *plan = prefetcher->planner->plan;
-    bool hung = true;
-    for (uint32_t i = 0; hung && i < plan->fetches.launches.count; i++) {
-        uint32_t start = plan->fetches.launches.items[i].start;
-        prefetcher->states[start].starts = i + 1;
-        /* It would be a second root. */
-        if (prefetcher->planner->is_thrifty && topology->vertices[start].predecessor_count == 0) {
-            hung = depend_as(prefetcher, (struct edge){start, start});
-        }
-    }
-    for (uint32_t edge = 0, removed = 0; hung && edge < topology->edge_count; edge++) {
-        bool is_removed =
-            removed < plan->removed_edges.count && plan->removed_edges.items[removed] == edge;
-        removed += is_removed;
-        hung = is_removed || depend_as(prefetcher, topology->edges[edge]);
-    }
-    for (uint32_t i = 0; hung && i < plan->added_edges.count; i++) {
-        hung = depend_as(prefetcher, plan->added_edges.items[i]);
-    }
-    return hung;
-}
-
 bool plan_prefetches(struct planner *planner) {
+    struct plan *plan = planner->plan;
+    const struct fetch_limits *limits = &planner->input->costs->fetch;
     struct prefetcher prefetcher = {
-        planner, .states = calloc((size_t)planner->topology->count + 1, sizeof *prefetcher.states)};
-    struct fetch_limits limits = planner->input->costs->fetch;
-    limits.per_gap =
-        MIN(limits.per_gap * planner->variant->prefetch_percent / 100, limits.capacity);
-    bool planned = prefetcher.states != NULL && find_readers(&prefetcher);
-    if (planner->input->is_loop) {
-        spare_cached_weights(&prefetcher.readers, limits.capacity);
-    }
-    planned = planned && fetches_plan(&prefetcher.readers, &limits, &planner->plan->fetches) &&
-              (planner->input->is_loop ||
-               (plan_prefetch_joins(planner) && hang_beside_gaps(&prefetcher)));
-    readers_free(&prefetcher.readers);
+        planner, calloc((size_t)planner->topology->count + 1, sizeof *prefetcher.states),
+        &plan->readers};
+    bool found = prefetcher.states != NULL && find_readers(&prefetcher);
     free(prefetcher.states);
-    return planned;
+    if (planner->input->is_loop) {
+        spare_cached_weights(&plan->readers, limits->capacity);
+    }
+    return found && fetches_plan(&plan->readers, limits, planner->variant, &plan->fetches);
 }

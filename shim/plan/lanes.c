@@ -115,7 +115,7 @@ static uint32_t choose_lane(const struct lanes *lanes, uint32_t index, const str
     const struct planner *planner = lanes->segment->planner;
     const struct step *step = &lanes->segment->steps[index];
     const struct op *op = op_of(lanes->segment, index);
-    uint32_t usable = op->lanes & first_lanes(planner->variant->lanes);
+    uint32_t usable = op->lanes & first_lanes(planner->form->lanes);
     if (step->is_on_chain && (usable & lane_bit(OWN_LANE)) != 0) {
         return OWN_LANE;
     }

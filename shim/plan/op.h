@@ -10,6 +10,7 @@ enum op_kind {
     OP_WAITS, /* for an event, the host or a child graph, or does nothing: no gap reaches across */
     OP_KERNEL,
     OP_TRANSFER,
+    OP_ATTENTION,
     OP_COLLECTIVE,
     OP_READS_UNKNOWN, /* as a kernel does that reads part of a stack of experts */
     OP_GEMM,          /* with a footprint */
@@ -55,6 +56,7 @@ struct op {
     enum outcome outcome; /* unless a plan moves it; GEMM_MOVES for any other op */
     uint16_t shape;
     bool is_batched;
+    bool has_tail;    /* its last kernel only adds up the parts of a split sum */
     bool accumulates; /* it is known to read its result */
     bool is_forced;   /* a rule asks for its branch outright */
     bool is_urgent;   /* a rule gives its branch priority */

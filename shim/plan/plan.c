@@ -35,16 +35,12 @@ void plan_survey_free(struct plan_input *input) {
 
 /* Neighbouring hints that start together share a launch. */
 static bool add_hint(struct planner *planner, const struct hinted_prefetch *hint) {
-    struct plan *plan = planner->plan;
-    struct fetches *fetches = &plan->fetches;
+    struct fetches *fetches = &planner->plan->fetches;
     if (hint == planner->input->hints || hint[-1].after != hint->after ||
         fetches->launches.items[fetches->launches.count - 1].range_count == PREFETCH_MAX_RANGES) {
-        bool is_first = hint->after == NO_INDEX;
-        struct fetch fetch = {.start = is_first ? planner->topology->order[0] : hint->after,
-                              .first_range = fetches->ranges.count};
-        struct prefetch_edge edge = {hint->after, fetches->launches.count, false};
-        if (!ARRAY_PUSH(&fetches->launches, fetch) ||
-            (!is_first && !ARRAY_PUSH(&plan->prefetch_edges, edge))) {
+        struct fetch fetch = {hint->after != NO_INDEX ? hint->after : planner->topology->order[0],
+                              .first_range = fetches->ranges.count, .gap = NO_INDEX};
+        if (!ARRAY_PUSH(&fetches->launches, fetch)) {
             return false;
         }
     }
@@ -60,10 +56,14 @@ static bool plan_all_prefetches(struct planner *planner) {
     for (uint32_t i = 0; planned && i < input->hint_count; i++) {
         planned = add_hint(planner, &input->hints[i]);
     }
+    planned =
+        planned && (input->is_loop || plan->fetches.launches.count == 0 || plan_chain(planner));
     for (uint32_t i = 0; planned && i < plan->fetches.launches.count; i++) {
         const struct fetch *fetch = &plan->fetches.launches.items[i];
         /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a plan that was freed has no launches */
         plan->ops[fetch->start].prefetch_bytes += fetch_bytes(&plan->fetches, fetch);
+        plan->gap_classes |=
+            fetch->gap != NO_INDEX ? 1U << plan->readers.line.items[fetch->gap].gap_class : 0;
     }
     plan->features |=
         plan->fetches.launches.count + plan->migrations.count != 0 ? FEATURE_PREFETCHES : 0;
@@ -74,18 +74,17 @@ static bool plan_with(const struct plan_input *input, const struct variant *vari
                       bool moves_kernels, struct plan *plan) {
     *plan = (struct plan){.ops = calloc((size_t)input->topology->count + 1, sizeof *plan->ops)};
     struct planner planner = {
-        input,         variant,
-        input->ops,    input->topology,
-        input->sites,  plan,
-        moves_kernels, .is_thrifty = moves_kernels && !input->takes_every_chance};
-    return plan->ops != NULL && (variant->lanes == 1 || plan_branches(&planner)) &&
+        input,      variant,         form_of(variant),
+        input->ops, input->topology, input->sites,
+        plan,       moves_kernels,   .is_thrifty = moves_kernels && !input->takes_every_chance};
+    return plan->ops != NULL && (planner.form->lanes == 1 || plan_branches(&planner)) &&
            (!moves_kernels || (plan->features & FEATURE_KERNELS) != 0) &&
-           (variant->prefetch_percent == 0 || plan_all_prefetches(&planner));
+           (!variant->value[OPTION_PREFETCHES] || plan_all_prefetches(&planner));
 }
 
 /* If no kernel moves, the plan is that for GEMMs alone, since it counts as that variant's. */
 bool plan_make(const struct plan_input *input, const struct variant *variant, struct plan *plan) {
-    if (variant->moves_kernels && input->has_known_kernels) {
+    if ((variant_features(variant) & FEATURE_KERNELS) != 0 && input->has_known_kernels) {
         if (plan_with(input, variant, true, plan)) {
             return true;
         }
@@ -118,23 +117,14 @@ uint32_t plan_longest_chain(const struct topology *topology, const struct plan *
     return longest;
 }
 
-void plan_drop_prefetches(struct plan *plan) {
-    FOR_EACH_IN (fetch, &plan->fetches.launches) {
-        plan->ops[fetch->start].prefetch_bytes = 0;
-    }
-    plan->fetches.launches.count = plan->fetches.ranges.count = 0;
-    plan->prefetch_edges.count = plan->migrations.count = 0;
-    plan->features &= ~(uint32_t)FEATURE_PREFETCHES;
-}
-
 void plan_free(struct plan *plan) {
     free(plan->ops);
     ARRAY_FREE(&plan->removed_edges);
     ARRAY_FREE(&plan->added_edges);
     ARRAY_FREE(&plan->moves.banks);
     ARRAY_FREE(&plan->moves.windows);
-    ARRAY_FREE(&plan->fetches.launches);
-    ARRAY_FREE(&plan->fetches.ranges);
+    readers_free(&plan->readers);
+    fetches_free(&plan->fetches);
     ARRAY_FREE(&plan->prefetch_edges);
     ARRAY_FREE(&plan->migrations);
     plan->ops = NULL;

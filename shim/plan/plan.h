@@ -50,7 +50,7 @@ struct planned_op {
 
 struct prefetch_edge {
     uint32_t op, launch;
-    bool op_waits; /* and else the prefetch does */
+    bool op_waits; /* and else the prefetch does, for all but the op's tail */
 };
 
 struct migration {
@@ -86,7 +86,9 @@ struct plan {
     ARRAY(struct edge) added_edges;
     uint32_t joins;
     struct moves moves;
-    struct fetches fetches;
+    struct readers readers;
+    struct fetches fetches; /* in a twin, each launch follows the one before it */
+    uint32_t gap_classes;   /* a bit for each that has a launch */
     ARRAY(struct prefetch_edge) prefetch_edges;
     ARRAY(struct migration) migrations;
 };
@@ -98,8 +100,6 @@ void plan_survey_free(struct plan_input *input);
 
 /* False if memory is short. Free the plan either way. */
 bool plan_make(const struct plan_input *input, const struct variant *variant, struct plan *plan);
-/* Leaves the plan of the same variant without them. */
-void plan_drop_prefetches(struct plan *plan);
 void plan_free(struct plan *plan);
 
 /* The most ops in a chain through the graph, with the plan's branches if there is one. Zero if

@@ -13,7 +13,7 @@ struct site {
     uint8_t weight; /* enum operand */
     bool starts_region, starts_stretch;
     bool is_flag;
-    bool is_signal;       /* see signals.c */
+    bool is_signal;       /* see chain.c */
     bool is_near_scratch; /* its data may lie in some op's */
 };
 
@@ -25,6 +25,7 @@ struct site {
 struct planner {
     const struct plan_input *input;
     const struct variant *variant;
+    const struct form *form;
     const struct op *ops;
     const struct topology *topology;
     const struct site *sites;
@@ -60,8 +61,8 @@ bool plan_forks(const struct plan_input *input);
 bool plan_weights(const struct plan_input *input);
 bool plan_prefetches(struct planner *planner);
 bool plan_migrations(struct planner *planner);
-/* It drops a prefetch that too many ops would have to wait for. */
-bool plan_prefetch_joins(struct planner *planner);
+/* It drops a prefetch that cannot be a link of the chain. */
+bool plan_chain(struct planner *planner);
 
 bool op_is_flag(const struct plan_input *input, uint32_t index);
 /* Of a GEMM that has one. */

@@ -22,6 +22,9 @@ struct prefetch_range {
 struct prefetch_ranges {
     uint64_t count;
     struct prefetch_range range[PREFETCH_MAX_RANGES];
+    float cycles_per_byte;    /* of an SM; zero is a burst */
+    uint32_t deadline_cycles; /* zero is none */
+    uint64_t evicts_last;
 };
 
 static inline uint64_t prefetch_range_bytes(const struct prefetch_range *range) {

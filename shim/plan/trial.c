@@ -1,74 +1,29 @@
 #include "shim/plan/trial.h"
 
-/* A variant with no effect wins this often in about one trial of 50, and must still show the gain.
- */
-enum {
-    WINS_NEEDED = 10
+static const struct {
+    uint32_t pairs, least_wins;
+    float least_gain;
+} standards[] = {
+    [STANDARD_NO_LOSS] = {TRIAL_PAIRS, 0, -0.002F},
+    [STANDARD_GAIN] = {TRIAL_PAIRS, 6, 0.002F},
+    [STANDARD_CLEAR_GAIN] = {MOST_TRIAL_PAIRS, 14, 0.01F},
+    [STANDARD_STILL_GAINS] = {MOST_TRIAL_PAIRS, 0, 0.005F},
 };
-static const float least_gain = 0.01F;
-static const float least_further_gain = 0.005F;
 
-/* A bit for each pair in which the variant runs first: exactly half, so that drift favours nobody.
- */
+/* The challenger runs first in exactly half of each few pairs, so that drift favours nobody. */
 static uint32_t shuffled_order(uint64_t seed) {
     uint32_t order = 0;
-    for (uint32_t pair = 0, left = TRIAL_PAIRS / 2; pair < TRIAL_PAIRS; pair++) {
+    for (uint32_t pair = 0; pair < MOST_TRIAL_PAIRS; pair += 2) {
         seed = hash_mix(seed, pair);
-        if ((seed >> 32) % (TRIAL_PAIRS - pair) < left) {
-            order |= 1U << pair;
-            left--;
-        }
+        order |= 1U << (pair + (seed >> 40 & 1));
     }
     return order;
 }
 
-static void add_run(struct trial *trial, uint32_t variant) {
-    trial->variant[trial->runs++] = (uint8_t)variant;
-}
-
-void trial_plan(struct trial *trial, uint32_t baseline, uint32_t rivals, uint64_t seed) {
-    *trial = (struct trial){.baseline = baseline};
-    uint32_t fullest = baseline;
-    FOR_EACH_VARIANT (variant, rivals) {
-        fullest = fullest == baseline || variant_features(variant) > variant_features(fullest)
-                      ? variant
-                      : fullest;
-    }
-    /* Early times are unsteady. Until they settle, the variant that is likeliest to stay is taken.
-     */
-    while (trial->runs < TRIAL_OPENING_RUNS) {
-        add_run(trial, fullest);
-    }
-    /* A graph's first launch also uploads it. */
-    for (uint32_t variant = MOST_VARIANTS; variant-- > 0;) {
-        if (((rivals | variant_bit(baseline)) & variant_bit(variant)) != 0) {
-            add_run(trial, variant);
-        }
-    }
-    trial->warm_ups = trial->runs;
-    for (uint32_t pair = 0; pair < TRIAL_PAIRS; pair++) {
-        for (uint32_t variant = 0; variant < MOST_VARIANTS; variant++) {
-            if ((rivals & variant_bit(variant)) != 0) {
-                bool first = (shuffled_order(hash_mix(seed, variant)) >> pair & 1) != 0;
-                add_run(trial, first ? variant : baseline);
-                add_run(trial, first ? baseline : variant);
-            }
-        }
-    }
-}
-
-void trial_allow_for_host(struct trial *trial, const float host_microseconds[TRIAL_MOST_RUNS]) {
-    float least[MOST_VARIANTS] = {0};
-    for (uint32_t run = trial->warm_ups; run < trial->runs; run++) {
-        float *own = &least[trial->variant[run]];
-        float time = host_microseconds[run];
-        *own = time > 0 && (*own == 0 || time < *own) ? time : *own;
-    }
-    for (uint32_t run = trial->warm_ups; run < trial->runs; run++) {
-        float *time = &trial->microseconds[run];
-        *time =
-            *time > 0 && *time < least[trial->variant[run]] ? least[trial->variant[run]] : *time;
-    }
+struct trial trial_plan(struct variant incumbent, struct variant challenger, enum standard standard,
+                        uint64_t seed) {
+    return (struct trial){incumbent, challenger, standard, standards[standard].pairs,
+                          .order = shuffled_order(seed)};
 }
 
 static int compare_floats(const void *a, const void *b) {
@@ -77,44 +32,53 @@ static int compare_floats(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
+/* It sorts them. */
 static float median(float *values, uint32_t count) {
     qsort(values, count, sizeof *values, compare_floats);
     return count != 0 ? (values[(count - 1) / 2] + values[count / 2]) / 2 : 0;
 }
 
-struct trial_result trial_result_of(const struct trial *trial, uint32_t variant) {
-    float before[TRIAL_PAIRS];
-    float after[TRIAL_PAIRS];
-    float gains[TRIAL_PAIRS];
-    uint32_t count = 0;
-    uint32_t wins = 0;
-    for (uint32_t run = trial->warm_ups; run < trial->runs && variant != trial->baseline;
-         run += 2) {
-        uint32_t own = trial->variant[run] == trial->baseline ? run + 1 : run;
-        float changed = trial->microseconds[own];
-        float plain = trial->microseconds[own == run ? run + 1 : run];
-        if (trial->variant[own] == variant && changed > 0 && plain > 0) {
-            before[count] = plain;
-            after[count] = changed;
-            gains[count++] = 1 - changed / plain;
-            wins += changed < plain;
-        }
+/* Work that is queued up hides the host's time, but only until it runs out. So no run counts as
+ * shorter than the least that the host took to issue one of the same variant. */
+static float microseconds_of(const struct trial *trial, uint32_t run) {
+    float least = 0;
+    for (uint32_t other = 0; other < trial->timed; other++) {
+        float time = trial->times[other].on_host;
+        bool is_alike = trial_runs_challenger(trial, other) == trial_runs_challenger(trial, run);
+        least = is_alike && time > 0 && (least == 0 || time < least) ? time : least;
     }
-    float gain = median(gains, count);
-    return (struct trial_result){median(before, count), median(after, count),
-                                 wins >= WINS_NEEDED && gain >= least_gain ? gain : 0};
+    float own = trial->times[run].on_device;
+    return own > 0 && own < least ? least : own;
 }
 
-uint32_t best_variant(const float gains[MOST_VARIANTS], uint32_t baseline, uint32_t available) {
-    uint32_t best = baseline;
-    float best_gain = 0;
-    for (uint32_t variant = 0; variant < variant_count; variant++) {
-        bool adds_to_best = (variant_features(best) & ~variant_features(variant)) == 0;
-        if ((available & variant_bit(variant)) != 0 && variant != baseline &&
-            gains[variant] > best_gain + (adds_to_best ? least_further_gain : 0)) {
-            best = variant;
-            best_gain = gains[variant];
+/* Even its best pair is a large loss, or a loss among several. */
+static bool is_clear_loser(const float *sorted_gains, uint32_t count) {
+    return (count >= 2 && sorted_gains[count - 1] < -0.05F) ||
+           (count >= 4 && sorted_gains[count - 1] < -0.005F);
+}
+
+struct trial_result trial_result_of(const struct trial *trial) {
+    float before[MOST_TRIAL_PAIRS];
+    float after[MOST_TRIAL_PAIRS];
+    float gains[MOST_TRIAL_PAIRS];
+    uint32_t count = 0;
+    uint32_t wins = 0;
+    for (uint32_t run = 0; run + 1 < trial->timed; run += 2) {
+        uint32_t own = trial_runs_challenger(trial, run) ? run : run + 1;
+        before[count] = microseconds_of(trial, own ^ 1);
+        after[count] = microseconds_of(trial, own);
+        if (before[count] > 0 && after[count] > 0) {
+            gains[count] = 1 - after[count] / before[count];
+            wins += gains[count++] > 0;
         }
     }
-    return best;
+    struct trial_result result = {median(before, count), median(after, count),
+                                  .gain = median(gains, count)};
+    bool has_lost = result.is_clear_loss = is_clear_loser(gains, count);
+    result.is_over = has_lost || trial->timed == 2 * trial->pairs;
+    result.is_void = !has_lost && 4 * count < 3 * trial->pairs;
+    result.is_won = result.is_over && !result.is_void &&
+                    wins >= standards[trial->standard].least_wins &&
+                    result.gain >= standards[trial->standard].least_gain;
+    return result;
 }

@@ -1,39 +1,50 @@
-/* A trial: which variant each run takes, and what the times then show.
- * Each sample is two neighbouring runs, of the baseline and of one variant, so that times may
- * drift. Pure, and the order follows from the seed alone: ranks that wait for each other try the
- * same. */
+/* A trial times a challenger against an incumbent. Each sample is two neighbouring runs, one of
+ * each, so that times may drift. Pure. */
 #pragma once
 
 #include "shim/plan/variants.h"
 
 enum {
-    TRIAL_PAIRS = 12, /* for each variant */
-    TRIAL_OPENING_RUNS = 7,
-    TRIAL_MOST_RUNS = TRIAL_OPENING_RUNS + MOST_VARIANTS + 2 * TRIAL_PAIRS * (MOST_VARIANTS - 1),
+    TRIAL_PAIRS = 8,
+    MOST_TRIAL_PAIRS = 2 * TRIAL_PAIRS,
+};
+
+/* What the challenger must show. */
+enum standard {
+    STANDARD_NO_LOSS, /* since it changes less than the incumbent */
+    STANDARD_GAIN,
+    STANDARD_CLEAR_GAIN, /* which one with no effect shows in under one trial of 400 */
+    STANDARD_STILL_GAINS,
+};
+
+/* In microseconds. Zero is not known. */
+struct run_time {
+    float on_device, on_host;
 };
 
 struct trial {
-    uint32_t baseline;
-    uint32_t warm_ups; /* the first runs, whose times do not count */
-    uint32_t runs;
-    uint8_t variant[TRIAL_MOST_RUNS];
-    float microseconds[TRIAL_MOST_RUNS]; /* zero if the run was not timed */
+    struct variant incumbent, challenger;
+    enum standard standard;
+    uint32_t pairs;
+    uint32_t order; /* a bit for each pair in which the challenger runs first */
+    uint32_t timed; /* runs, which are timed in order */
+    struct run_time times[2 * MOST_TRIAL_PAIRS];
 };
 
-/* `rivals` has at least one variant, and not the baseline. */
-void trial_plan(struct trial *trial, uint32_t baseline, uint32_t rivals, uint64_t seed);
+/* The order follows from the seed alone. */
+struct trial trial_plan(struct variant incumbent, struct variant challenger, enum standard standard,
+                        uint64_t seed);
 
-/* Work that is queued up hides the host's time, but only until it runs out. So no run of a variant
- * counts as shorter than the least that the host took to issue one. Zeros are not known. */
-void trial_allow_for_host(struct trial *trial, const float host_microseconds[TRIAL_MOST_RUNS]);
+static inline bool trial_runs_challenger(const struct trial *trial, uint32_t run) {
+    return (trial->order >> run / 2 & 1) != run % 2;
+}
 
 struct trial_result {
-    float baseline_microseconds, microseconds; /* medians; zero if the variant was not tried */
-    float gain; /* the share of the time that it saves; zero unless that is clear */
+    float incumbent_microseconds, microseconds; /* medians; zero if nothing was timed */
+    float gain;                                 /* the median share of the time that it saves */
+    bool is_over;                               /* which for a clear loser is early */
+    bool is_void;                               /* too few runs were timed */
+    bool is_won, is_clear_loss;
 };
 
-struct trial_result trial_result_of(const struct trial *trial, uint32_t variant);
-
-/* The variant that gains most, or the baseline. Of two that gain alike, the one that changes less.
- */
-uint32_t best_variant(const float gains[MOST_VARIANTS], uint32_t baseline, uint32_t available);
+struct trial_result trial_result_of(const struct trial *trial);

@@ -1,33 +1,72 @@
 #include "shim/plan/variants.h"
 #include "shim/plan/schedule.h"
 
-/* Each set of features has a row, and its first one holds nothing back. */
-const struct variant variants[] = {
-    {"plain", .lanes = 1},
-    {"branches", .lanes = LANE_COUNT},
-    {"prefetches", .lanes = 1, .prefetch_percent = 100},
-    {"branches and prefetches", .lanes = LANE_COUNT, .prefetch_percent = 100},
-    {"wide branches", .lanes = LANE_COUNT, .moves_kernels = true},
-    {"narrow branches", .lanes = 2, .moves_kernels = true},
-    {"wide branches and prefetches", .lanes = LANE_COUNT, .prefetch_percent = 100,
-     .moves_kernels = true},
-    {"narrow branches and prefetches", .lanes = 2, .prefetch_percent = 100, .moves_kernels = true},
-    {"renamed branches", .lanes = LANE_COUNT, .renames = true},
-    {"renamed branches and prefetches", .lanes = LANE_COUNT, .prefetch_percent = 100,
-     .renames = true},
-    {"renamed wide branches", .lanes = LANE_COUNT, .moves_kernels = true, .renames = true},
-    {"renamed wide branches and prefetches", .lanes = LANE_COUNT, .prefetch_percent = 100,
-     .moves_kernels = true, .renames = true},
+const struct form forms[FORM_COUNT] = {
+    [POLICY_BRANCHES_NONE] = {1, 0},
+    [POLICY_BRANCHES_GEMMS] = {LANE_COUNT, FEATURE_BRANCHES},
+    [POLICY_BRANCHES_RENAMED_GEMMS] = {LANE_COUNT, FEATURE_BRANCHES | FEATURE_RENAMES},
+    [POLICY_BRANCHES_WIDE] = {LANE_COUNT, FEATURE_BRANCHES | FEATURE_KERNELS},
+    [POLICY_BRANCHES_NARROW] = {2, FEATURE_BRANCHES | FEATURE_KERNELS},
+    [POLICY_BRANCHES_RENAMED] = {LANE_COUNT, FEATURE_BRANCHES | FEATURE_KERNELS | FEATURE_RENAMES},
 };
 
-const uint32_t variant_count = LENGTH(variants);
-_Static_assert(LENGTH(variants) <= MOST_VARIANTS, "trials need more room");
+#define VALUES(...)                                                                                \
+    {                                                                                              \
+        LENGTH(((const uint16_t[]){__VA_ARGS__})), {                                               \
+            __VA_ARGS__                                                                            \
+        }                                                                                          \
+    }
+#define AMOUNTS VALUES(100, 50, 200, 25, 0)
 
-uint32_t variant_features(uint32_t variant) {
-    return (variants[variant].lanes > 1 ? FEATURE_BRANCHES : 0) |
-           (variants[variant].prefetch_percent != 0 ? FEATURE_PREFETCHES : 0) |
-           (variants[variant].moves_kernels ? FEATURE_KERNELS : 0) |
-           (variants[variant].renames ? FEATURE_RENAMES : 0);
+const struct option_values option_values[VARIANT_OPTIONS] = {
+    [OPTION_PREFETCHES] = VALUES(1, 0),
+    [OPTION_BRANCHES] =
+        VALUES(POLICY_BRANCHES_RENAMED, POLICY_BRANCHES_WIDE, POLICY_BRANCHES_NARROW,
+               POLICY_BRANCHES_RENAMED_GEMMS, POLICY_BRANCHES_GEMMS, POLICY_BRANCHES_NONE),
+    [OPTION_AMOUNT + GAP_SHORT] = AMOUNTS,
+    [OPTION_AMOUNT + GAP_LONG] = AMOUNTS,
+    [OPTION_AMOUNT + GAP_ATTENTION] = AMOUNTS,
+    [OPTION_AMOUNT + GAP_COLLECTIVE] = AMOUNTS,
+    [OPTION_PACE] = VALUES(100, 200, 70),
+    [OPTION_BLOCKS] = VALUES(16, 32, 8),
+    [OPTION_HINT] = VALUES(POLICY_HINT_NORMAL, POLICY_HINT_LAST),
+    [OPTION_PART] = VALUES(POLICY_PART_ROWS, POLICY_PART_SLICES),
+};
+
+static uint32_t unless_auto(uint32_t word, uint32_t automatic) {
+    return word != automatic ? word : POLICY_NUMBER_AUTO;
+}
+
+struct variant variant_of_policy(const struct policy *policy, uint32_t *open) {
+    const uint32_t given[VARIANT_OPTIONS] = {
+        [OPTION_PREFETCHES] = POLICY_NUMBER_AUTO,
+        [OPTION_BRANCHES] = unless_auto(policy->graph_branches, POLICY_BRANCHES_AUTO),
+        [OPTION_AMOUNT + GAP_SHORT] = policy->prefetch_short_gap,
+        [OPTION_AMOUNT + GAP_LONG] = policy->prefetch_long_gap,
+        [OPTION_AMOUNT + GAP_ATTENTION] = policy->prefetch_attention_gap,
+        [OPTION_AMOUNT + GAP_COLLECTIVE] = policy->prefetch_collective_gap,
+        [OPTION_PACE] = policy->prefetch_pace,
+        [OPTION_BLOCKS] = policy->prefetch_blocks,
+        [OPTION_HINT] = unless_auto(policy->prefetch_hint, POLICY_HINT_AUTO),
+        [OPTION_PART] = unless_auto(policy->prefetch_part, POLICY_PART_AUTO),
+    };
+    struct variant variant;
+    *open = 0;
+    for (uint32_t i = 0; i < VARIANT_OPTIONS; i++) {
+        bool is_open = given[i] == POLICY_NUMBER_AUTO;
+        variant.value[i] = is_open ? option_values[i].value[0] : (uint16_t)given[i];
+        *open |= (uint32_t)is_open << i;
+    }
+    return variant;
+}
+
+struct variant variant_with(struct variant variant, uint32_t features) {
+    uint32_t branching = features & ~(uint32_t)FEATURE_PREFETCHES;
+    for (uint16_t form = 0; form < FORM_COUNT && form_of(&variant)->features != branching; form++) {
+        variant.value[OPTION_BRANCHES] = form;
+    }
+    variant.value[OPTION_PREFETCHES] = (features & FEATURE_PREFETCHES) != 0;
+    return variant;
 }
 
 uint32_t features_within(uint32_t features, uint32_t possible) {
@@ -35,38 +74,14 @@ uint32_t features_within(uint32_t features, uint32_t possible) {
     return (features | (renames ? FEATURE_BRANCHES | FEATURE_KERNELS : 0)) & possible;
 }
 
-uint32_t variant_with(uint32_t features) {
-    return (uint32_t)__builtin_ctz(variants_between(features, features));
-}
-
-uint32_t variants_between(uint32_t least, uint32_t most) {
+uint32_t forms_between(uint32_t least, uint32_t most) {
+    least &= ~(uint32_t)FEATURE_PREFETCHES;
     uint32_t found = 0;
-    for (uint32_t variant = 0; variant < variant_count; variant++) {
-        uint32_t features = variant_features(variant);
-        bool holds_back = (least & FEATURE_BRANCHES) != 0 && variants[variant].lanes < LANE_COUNT;
-        found |= (features & least) == least && features_within(features, most) == features &&
-                         !holds_back
-                     ? variant_bit(variant)
-                     : 0;
+    for (uint32_t form = 0; form < FORM_COUNT; form++) {
+        uint32_t features = forms[form].features;
+        bool holds_back = least != 0 && forms[form].lanes < LANE_COUNT;
+        bool fits = (features & least) == least && features_within(features, most) == features;
+        found |= (uint32_t)(fits && !holds_back) << form;
     }
     return found;
-}
-
-uint32_t variants_thinned(uint32_t set, uint32_t kept, uint32_t count) {
-    uint32_t narrow = 0;
-    uint32_t outdone = 0;
-    FOR_EACH_VARIANT (variant, set) {
-        bool holds_back = variants[variant].lanes > 1 && variants[variant].lanes < LANE_COUNT;
-        uint32_t renamed = variant_features(variant) | FEATURE_RENAMES;
-        bool has_renamed_form =
-            !variants[variant].renames && (set & variants_between(renamed, renamed)) != 0;
-        narrow |= holds_back ? variant_bit(variant) : 0;
-        outdone |= has_renamed_form ? variant_bit(variant) : 0;
-    }
-    while ((set & ~kept) != 0 && (uint32_t)__builtin_popcount(set) > count) {
-        uint32_t spare = set & ~kept;
-        spare &= (spare & narrow) != 0 ? narrow : (spare & outdone) != 0 ? outdone : spare;
-        set &= ~variant_bit((uint32_t)__builtin_ctz(spare));
-    }
-    return set;
 }

@@ -1,16 +1,8 @@
-/* A variant is one set of the planner's options. The guard times variants against each other, for
- * graphs and loops alike, so a new one needs only its row in variants.c. Pure. */
+/* What each value of a variant's options means to the planner, and which the guard tries. Pure. */
 #pragma once
 
 #include "shim/base/basics.h"
-
-struct variant {
-    const char *name;
-    uint32_t lanes;            /* the most that it spreads over */
-    uint32_t prefetch_percent; /* of what the cost model allows a gap */
-    bool moves_kernels;        /* and else GEMMs, copies and memsets alone */
-    bool renames;
-};
+#include "shim/formats/variant.h"
 
 /* What a variant or a plan changes, which is what rules can ask for. Sets of these are masks. */
 enum feature {
@@ -21,29 +13,44 @@ enum feature {
     ALL_FEATURES = 15,
 };
 
-enum {
-    PLAIN_VARIANT = 0,
-    MOST_VARIANTS = 13,
+/* A form of branching. */
+struct form {
+    uint32_t lanes; /* the most that it spreads over */
+    uint32_t features;
 };
 
-extern const struct variant variants[];
-extern const uint32_t variant_count;
+enum {
+    FORM_COUNT = POLICY_BRANCHES_AUTO,
+    MOST_OPTION_VALUES = FORM_COUNT,
+};
 
-/* Sets of variants are masks. */
-static inline uint32_t variant_bit(uint32_t variant) {
-    return 1U << variant;
+extern const struct form forms[FORM_COUNT];
+
+/* The first is where a search starts. A new one needs only its place in variants.c. */
+struct option_values {
+    uint32_t count;
+    uint16_t value[MOST_OPTION_VALUES];
+};
+
+extern const struct option_values option_values[VARIANT_OPTIONS];
+
+static inline const struct form *form_of(const struct variant *variant) {
+    return &forms[variant->value[OPTION_BRANCHES]];
 }
 
-#define FOR_EACH_VARIANT FOR_EACH_BIT
+static inline uint32_t variant_features(const struct variant *variant) {
+    return form_of(variant)->features |
+           (variant->value[OPTION_PREFETCHES] ? FEATURE_PREFETCHES : 0);
+}
+
+/* With the policy's values, and else the first. The options that it leaves `open` are a mask. */
+struct variant variant_of_policy(const struct policy *policy, uint32_t *open);
+
+/* The same but for its features. A form that has just those stays. */
+struct variant variant_with(struct variant variant, uint32_t features);
 
 /* Those that are `possible`. Renaming comes with all the branches that are. */
 uint32_t features_within(uint32_t features, uint32_t possible);
 
-uint32_t variant_features(uint32_t variant);
-/* The first with just those features. */
-uint32_t variant_with(uint32_t features);
-/* All that have the `least` features in full, and none beyond the `most`. */
-uint32_t variants_between(uint32_t least, uint32_t most);
-/* Leaves `count` of a set, and all that are `kept`. Narrow ones go first, then those whose
- * renamed form is there, and then the simplest. */
-uint32_t variants_thinned(uint32_t set, uint32_t kept, uint32_t count);
+/* A bit for each form that has the `least` features in full, and none beyond the `most`. */
+uint32_t forms_between(uint32_t least, uint32_t most);

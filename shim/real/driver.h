@@ -28,7 +28,8 @@
     X(cuGraphKernelNodeSetParams_v2, REQUIRED) X(cuGraphMemsetNodeGetParams, REQUIRED) \
     X(cuGraphMemsetNodeSetParams, REQUIRED) X(cuGraphNodeFindInClone, REQUIRED) \
     X(cuGraphNodeGetDependencies_v2, REQUIRED) X(cuGraphNodeGetType, REQUIRED) \
-    X(cuGraphNodeGetDependentNodes_v2, REQUIRED) X(cuGraphDestroyNode, REQUIRED) \
+    X(cuGraphNodeGetDependentNodes_v2, REQUIRED) X(cuGraphNodeSetEnabled, REQUIRED) \
+    X(cuGraphExecKernelNodeSetParams_v2, REQUIRED) \
     X(cuGraphMemcpyNodeGetParams, REQUIRED) X(cuGraphMemcpyNodeSetParams, REQUIRED) \
     X(cuGraphRemoveDependencies_v2, REQUIRED) X(cuKernelGetName, REQUIRED) \
     X(cuKernelGetParamInfo, REQUIRED) X(cuLaunchKernelEx, REQUIRED) X(cuMemAlloc_v2, REQUIRED) \

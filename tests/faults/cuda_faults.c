@@ -87,7 +87,7 @@ static CUresult faulty_launch(CUgraphExec exec, CUstream stream) {
 WRAP(replay_launch);
 CUresult __wrap_replay_launch(struct replay *replay, CUstream stream,
                               CUresult (*launch)(CUgraphExec, CUstream)) {
-    programs_graph = replay->plain;
+    programs_graph = replay->twins.plain;
     working_launch = launch;
     return __real_replay_launch(replay, stream, faulty_launch);
 }

@@ -52,9 +52,18 @@ bool __wrap_op_is_flag(const struct plan_input *input, uint32_t index) {
     return !is("flag") && __real_op_is_flag(input, index);
 }
 
-WRAP(plan_prefetch_joins);
-bool __wrap_plan_prefetch_joins(struct planner *planner) {
-    return is("prefetch_joins") || __real_plan_prefetch_joins(planner);
+WRAP(plan_chain);
+bool __wrap_plan_chain(struct planner *planner) {
+    bool linked = __real_plan_chain(planner);
+    struct plan *plan = planner->plan;
+    uint32_t kept = 0;
+    FOR_EACH_IN (edge, &plan->prefetch_edges) {
+        if (!edge->op_waits || !is("prefetch_joins")) {
+            plan->prefetch_edges.items[kept++] = *edge;
+        }
+    }
+    plan->prefetch_edges.count = kept;
+    return linked;
 }
 
 WRAP(twin_is_sound);

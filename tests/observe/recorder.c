@@ -130,7 +130,7 @@ static struct plan_summary *summarize_llama(struct kind_name name, uint32_t laye
     }
     topology_build(&topology);
     struct plan_summary *summary = plan_summary_new(
-        name, &(struct plan_input){.ops = ops, .topology = &topology}, &plan, RECORD_LANES);
+        name, &(struct plan_input){.ops = ops, .topology = &topology}, &plan, &(struct variant){0});
     free(ops);
     topology_free(&topology);
     free(plan.ops);
@@ -139,7 +139,7 @@ static struct plan_summary *summarize_llama(struct kind_name name, uint32_t laye
 
 /* Five replays of its twin, and a trial. */
 static void llama(uint32_t layers) {
-    struct kind_name name = {layers, false, layers * 47 + 1};
+    struct kind_name name = {layers, .size = layers * 47 + 1};
     gemm_tally gemms = {0};
     struct plan_summary *summary = summarize_llama(name, layers, &gemms);
     for (uint32_t replay = 0; replay < 5; replay++) {
@@ -149,16 +149,21 @@ static void llama(uint32_t layers) {
         counts_add_launch(&gemms, GEMM_MOVES);
         plan_summary_count_run(summary);
     }
-    const struct record_variant tried[RECORD_VARIANTS] = {
-        [FEATURE_BRANCHES] = {100, 101, 0}, [FEATURE_PREFETCHES] = {100, 90, 0.1F}};
-    plan_summary_note_trial(name, 0, FEATURE_PREFETCHES, tried);
+    const struct variant branches = {{[OPTION_BRANCHES] = POLICY_BRANCHES_GEMMS}};
+    const struct variant prefetches = {{[OPTION_PREFETCHES] = 1}};
+    plan_summary_note_search(
+        name,
+        &(struct search_record){.chosen = prefetches,
+                                .arm_count = 2,
+                                .arms = {{branches, STEP_OF_THE_START, false, 100, 101, 0},
+                                         {prefetches, STEP_OF_THE_WINNER, true, 100, 90, 0.1F}}});
     free(summary);
     ARRAY_FREE(&gemms);
 }
 
 static void loops(uint32_t how_many) {
     for (uint32_t i = 0; i < how_many; i++) {
-        plan_summary_note_state((struct kind_name){i, true, 10}, "host_bound");
+        plan_summary_note_state((struct kind_name){i, true, .size = 10}, "host_bound");
     }
 }
 

@@ -29,9 +29,9 @@ static void the_defaults_reach_their_fields(void **state) {
     struct policy policy;
     policy_init(&policy);
     assert_true(policy.branch_max_bytes == POLICY_BYTES_AUTO && policy.managed_bytes == 1U << 30);
-    assert_true(policy.prefetch_blocks == 16 && policy.prefetch_threads == 128);
-    assert_true(policy.prefetch_min_gap == 2 && policy.prefetch_kernel_ns == 2000);
-    assert_true(policy.prefetch_part == POLICY_PART_ROWS &&
+    assert_true(policy.prefetch_blocks == POLICY_NUMBER_AUTO && policy.prefetch_threads == 32);
+    assert_true(policy.prefetch_min_gap == 1 && policy.prefetch_kernel_ns == 2000);
+    assert_true(policy.prefetch_part == POLICY_PART_AUTO &&
                 policy.prefetch_kernels == POLICY_SWITCH_AUTO);
     for (size_t i = 0; i < POLICY_OPTION_COUNT; i++) {
         assert_int_equal(policy_option_is_setting(&policy_options[i]),
@@ -88,7 +88,8 @@ static void a_bad_variable_is_a_bad_policy(void **state) {
         {"SIDESTREAM_POOL_LANES", "17",
          "SIDESTREAM_POOL_LANES=17: expected a whole number from 1 to 16"},
         {"SIDESTREAM_PREFETCH_PART", "row\n",
-         "SIDESTREAM_PREFETCH_PART=row?: 'row?' is not one of rows, slices; did you mean 'rows'?"},
+         "SIDESTREAM_PREFETCH_PART=row?: 'row?' is not one of rows, slices, auto; did you mean "
+         "'rows'?"},
         {"SIDESTREAM_POOL_LANE", "4",
          "SIDESTREAM_POOL_LANE=4: there is no such setting; did you mean 'SIDESTREAM_POOL_LANES'?"},
         {"SIDESTREAM_POOL_BLOCKS", "4",

@@ -1,7 +1,10 @@
 /* Eager programs that repeat for long enough to be learned. Where the seed is not said to be the
  * number of steps, there are STEPS. */
+#include "tests/random.h"
 #include "tests/scenarios/mappings.h"
 #include "tests/scenarios/scenarios.h"
+
+#include <stdlib.h>
 
 enum {
     STEPS = 12,
@@ -197,4 +200,28 @@ void experts_beside_other_streams(void) {
     }
     fprintf(stderr, "%.0f\n", 1000 * longest);
     print_results("experts", &rig);
+}
+
+/* As FastMoE runs them: each step routes its tokens anew, and an expert with none has no GEMM. The
+ * variable FEWEST is the least that a step has of the others. The seed counts the steps. */
+void ragged_experts(void) {
+    struct rig rig = rig_on(new_stream(cudaStreamNonBlocking));
+    const float one = 1, zero = 0;
+    const char *fewest = getenv("FEWEST");
+    uint64_t seed = 7;
+    for (uint64_t step = 0; step < program_seed; step++) {
+        uint32_t least = fewest != NULL ? (uint32_t)strtoul(fewest, NULL, 10) : WEIGHT_COUNT;
+        uint32_t experts = least + random_below(&seed, WEIGHT_COUNT - least + 1);
+        CHECK(cublasSscal(rig.handle, RESULT_FLOATS, &one, rig.input, 1));
+        for (size_t expert = 0; expert < experts; expert++) {
+            int tokens = (int)random_below(&seed, 2 * N);
+            if (tokens != 0) {
+                CHECK(cublasSgemm(rig.handle, CUBLAS_OP_N, CUBLAS_OP_N, 2 * M, tokens, M, &one,
+                                  weight(&rig, expert), 2 * M, rig.input, M, &zero,
+                                  rig.weights + (expert + 1) * WEIGHT_FLOATS - WEIGHT_FLOATS / 2,
+                                  2 * M));
+            }
+        }
+    }
+    print_device("ragged", rig.weights, sizeof(float) * WEIGHT_COUNT * WEIGHT_FLOATS, rig.stream);
 }

@@ -136,6 +136,9 @@ enum {
     X(reused_buffers_in_many_graphs)                                                               \
     X(reused_buffers_watched)                                                                      \
     X(reused_buffers_on_seeded_data)                                                               \
+    X(fused_layers)                                                                                \
+    X(fused_layers_of_two_sizes)                                                                   \
+    X(ragged_experts)                                                                              \
     X(long_decode)                                                                                 \
     X(eager_decode)                                                                                \
     X(eager_experts)                                                                               \

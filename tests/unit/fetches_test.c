@@ -13,11 +13,15 @@ enum {
 static struct readers readers;
 static struct fetches fetches;
 static struct fetch_limits limits;
+static struct variant variant;
 
 static void start(void) {
     readers_free(&readers);
-    limits = (struct fetch_limits){
-        .per_gap = 64 << 10, .capacity = 96 << 10, .bytes_per_kernel = 16 << 10, .shortest_gap = 2};
+    variant = (struct variant){{[OPTION_AMOUNT + GAP_SHORT] = 100}};
+    limits = (struct fetch_limits){.per_gap = 64 << 10,
+                                   .capacity = 96 << 10,
+                                   .bytes_per_microsecond = 16 << 10,
+                                   .shortest_gap = 2};
 }
 
 static struct weight *add_weight(uint64_t bytes) {
@@ -27,15 +31,16 @@ static struct weight *add_weight(uint64_t bytes) {
 }
 
 static struct weight *add(uint32_t gap_kernels, uint64_t kibibytes) {
-    assert_true(readers_add(&readers,
-                            (struct reader){.op = readers.line.count, .gap_kernels = gap_kernels}));
+    assert_true(readers_add(&readers, (struct reader){.op = readers.line.count,
+                                                      .gap_kernels = gap_kernels,
+                                                      .gap_ns = UINT64_C(1000) * gap_kernels}));
     return add_weight(kibibytes << 10);
 }
 
 static void plan(void) {
     ARRAY_FREE(&fetches.launches);
     ARRAY_FREE(&fetches.ranges);
-    assert_true(fetches_plan(&readers, &limits, &fetches));
+    assert_true(fetches_plan(&readers, &limits, &variant, &fetches));
 }
 
 static void assert_range(uint32_t index, uint32_t weight, uint64_t from_kib, uint64_t kib) {
@@ -70,7 +75,7 @@ TEST(nothing_is_fetched_across_a_reader_that_would_evict_it) {
 
 TEST(slices_take_the_start_of_every_row_and_go_on_from_there) {
     start();
-    limits.slices = true;
+    variant.value[OPTION_PART] = POLICY_PART_SLICES;
     add(9, 16)->rows = 16;
     add(2, 512)->rows = 64;
     plan();
@@ -89,6 +94,7 @@ static void add_random_readers(uint64_t *seed) {
                                 .gap_kernels = random_below(seed, 6),
                                 .gap_traffic = (uint64_t)random_below(seed, 3) << 12,
                                 .is_cut_off = random_below(seed, 16) == 0};
+        reader.gap_ns = UINT64_C(1000) * reader.gap_kernels;
         assert_true(readers_add(&readers, reader));
         for (uint32_t left = 1 + random_below(seed, 6) / 2; left > 0; left--) {
             struct weight *weight = add_weight(UINT64_C(1024) << random_below(seed, 8));
@@ -105,7 +111,7 @@ static uint64_t traffic;
 static void run_fetch(const struct fetch *fetch) {
     const struct reader *own = &readers.line.items[fetch->reader];
     assert_true(fetch_bytes(&fetches, fetch) <= limits.per_gap);
-    assert_true(fetch_bytes(&fetches, fetch) <= own->gap_kernels * limits.bytes_per_kernel);
+    assert_true(fetch_bytes(&fetches, fetch) <= own->gap_kernels * limits.bytes_per_microsecond);
     assert_in_range(fetch->range_count, 1, PREFETCH_MAX_RANGES);
     for (uint32_t i = 0; i < fetch->range_count; i++) {
         const struct prefetch_range *range = &fetches.ranges.items[fetch->first_range + i].range;
@@ -125,7 +131,7 @@ TEST(no_prefetch_is_evicted_before_its_use_or_outruns_its_gap) {
     uint32_t looked_ahead = 0;
     for (uint32_t round = 0; round < 300; round++) {
         start();
-        limits.slices = round % 2 != 0;
+        variant.value[OPTION_PART] = round % 2;
         add_random_readers(&seed);
         plan();
         traffic = 1;

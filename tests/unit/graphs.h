@@ -35,16 +35,28 @@ static uint32_t chain_before, chain_after;
 typedef bool relation[MOST_OPS][MOST_OPS];
 static relation plain_order, twin_order;
 
+static inline void take_features(uint32_t features) {
+    uint32_t open = 0;
+    struct policy policy = {.graph_branches = POLICY_BRANCHES_AUTO,
+                            .prefetch_short_gap = 100,
+                            .prefetch_long_gap = 100,
+                            .prefetch_attention_gap = 100,
+                            .prefetch_collective_gap = 100};
+    graph.variant = variant_with(variant_of_policy(&policy, &open), features);
+}
+
 static inline void start_graph(void) {
     graph.count = graph.edge_count = 0;
     graph.is_loop = graph.takes_every_chance = false;
     graph.most_moved_bytes = 0;
-    graph.variant = variants[variant_with(ALL_FEATURES)];
+    take_features(ALL_FEATURES);
     graph.costs = (struct cost_model){
-        .fetch = {.per_gap = MIB, .capacity = MIB, .bytes_per_kernel = MIB, .shortest_gap = 2},
+        .fetch = {.per_gap = MIB, .capacity = MIB, .bytes_per_microsecond = MIB, .shortest_gap = 2},
         .longest_gap = 256,
         .most_gap_traffic = MIB / 4,
-        .collective_kernels = 5,
+        .gap_kernel_ns = 1000,
+        .attention_ns = 4000,
+        .collective_ns = 12000,
         .gemm_ns = 6000,
         .kernel_ns = 1700,
         .ns_per_byte = 1 / 3000.0,

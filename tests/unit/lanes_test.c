@@ -3,7 +3,7 @@
 
 static void start_after_a_barrier(void) {
     start_graph();
-    graph.variant = variants[variant_with(FEATURE_BRANCHES | FEATURE_KERNELS)];
+    take_features(FEATURE_BRANCHES | FEATURE_KERNELS);
     add_kernel();
 }
 
@@ -146,19 +146,15 @@ TEST(a_narrow_variant_shares_experts_evenly_between_its_two_lanes) {
     }
     make_plan();
     assert_int_equal(chain_after, 1 + 3);
-    graph.variant.lanes = 2;
+    graph.variant.value[OPTION_BRANCHES] = POLICY_BRANCHES_NARROW;
     make_plan();
     assert_int_equal(chain_after, 1 + 4 * 3);
 }
 
 static uint32_t count_roots(void) {
-    uint32_t roots = plan.fetches.launches.count;
-    for (uint32_t launch = 0; launch < plan.fetches.launches.count; launch++) {
-        bool waits = false;
-        FOR_EACH_IN (edge, &plan.prefetch_edges) {
-            waits |= edge->launch == launch && !edge->op_waits;
-        }
-        roots -= waits;
+    uint32_t roots = plan.fetches.launches.count != 0;
+    FOR_EACH_IN (edge, &plan.prefetch_edges) {
+        roots = edge->launch == 0 && !edge->op_waits ? 0 : roots;
     }
     for (uint32_t op = 0; op < graph.count; op++) {
         roots += memchr(twin_order[op], true, graph.count) == NULL;
@@ -184,7 +180,7 @@ TEST(with_gemms_alone_a_kernel_is_a_barrier) {
     add_free_gemm(INPUT);
     add_chain(1);
     add_free_gemm(INPUT);
-    graph.variant = variants[variant_with(FEATURE_BRANCHES)];
+    take_features(FEATURE_BRANCHES);
     make_plan();
     assert_int_equal(plan.features, 0);
 }
@@ -206,17 +202,6 @@ TEST(a_small_result_overtakes_only_if_it_is_known_to_be_read) {
     }
 }
 
-TEST(a_large_graph_still_tries_gemms_alone_and_kernels_with_and_without_prefetches) {
-    uint32_t all = variants_between(0, ALL_FEATURES) & ~variant_bit(PLAIN_VARIANT);
-    uint32_t wide = variant_bit(variant_with(ALL_FEATURES)) |
-                    variant_bit(variant_with(ALL_FEATURES & ~FEATURE_PREFETCHES));
-    uint32_t gemms = variant_bit(variant_with(FEATURE_BRANCHES));
-    assert_int_equal(variants_thinned(all, 0, MOST_VARIANTS), all);
-    assert_int_equal(variants_thinned(all, 0, 3),
-                     wide | variant_bit(variant_with(FEATURE_BRANCHES | FEATURE_PREFETCHES)));
-    assert_int_equal(variants_thinned(all, gemms, 3), wide | gemms);
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(taking_every_chance_leaves_only_true_dependencies),
@@ -229,8 +214,6 @@ int main(void) {
         cmocka_unit_test(auto_adds_no_second_root),
         cmocka_unit_test(with_gemms_alone_a_kernel_is_a_barrier),
         cmocka_unit_test(a_small_result_overtakes_only_if_it_is_known_to_be_read),
-        cmocka_unit_test(
-            a_large_graph_still_tries_gemms_alone_and_kernels_with_and_without_prefetches),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

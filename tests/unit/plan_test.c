@@ -106,7 +106,7 @@ static void assert_may_overtake(uint32_t later, uint32_t earlier) {
 
 static void assert_lanes_are_allowed(void) {
     for (uint32_t op = 0; op < graph.count; op++) {
-        uint32_t allowed = graph.ops[op].lanes & first_lanes(graph.variant.lanes);
+        uint32_t allowed = graph.ops[op].lanes & first_lanes(form_of(&graph.variant)->lanes);
         allowed = allowed != 0 ? allowed : lane_bit(OWN_LANE);
         assert_true(!plan.ops[op].is_moved || (allowed & lane_bit(plan.ops[op].lane)) != 0);
     }
@@ -121,7 +121,8 @@ TEST(a_twin_loses_only_the_order_of_independent_movable_ops) {
         bool overflows = round % 200 == 0;
         start_graph();
         graph.takes_every_chance = random_below(&seed, 2) == 0;
-        graph.variant.lanes = round % 3 != 0 ? LANE_COUNT : 1 + random_below(&seed, LANE_COUNT);
+        graph.variant.value[OPTION_BRANCHES] =
+            round % 3 != 0 ? POLICY_BRANCHES_WIDE : (uint16_t)random_below(&seed, FORM_COUNT);
         while (graph.count < (overflows ? SCHEDULE_CAPACITY + 60U : 30U)) {
             add_random_op(&seed, 4 + (round + 20) % 40, overflows ? 100000 : 3 + round % 20);
         }
@@ -147,18 +148,24 @@ static bool ends_before(uint32_t launch, uint32_t op) {
     for (uint32_t i = 0; i < plan.prefetch_edges.count; i++) {
         struct prefetch_edge edge = plan.prefetch_edges.items[i];
         ends |=
-            edge.launch == launch && edge.op_waits && (edge.op == op || twin_order[op][edge.op]);
+            edge.launch >= launch && edge.op_waits && (edge.op == op || twin_order[op][edge.op]);
     }
     return ends;
 }
 
-/* Only signals wait for a prefetch, and none that it waits for. */
+/* Only signals wait for the chain, and so for no op that they did not follow. It is no root. */
 static void assert_is_only_a_hint(void) {
-    for (uint32_t i = 0; i < plan.prefetch_edges.count; i++) {
-        struct prefetch_edge edge = plan.prefetch_edges.items[i];
-        assert_true(edge.launch < plan.fetches.launches.count);
-        assert_true(edge.op_waits ? is_signal(edge.op) : !ends_before(edge.launch, edge.op));
+    bool has_start = plan.fetches.launches.count == 0;
+    FOR_EACH_IN (edge, &plan.prefetch_edges) {
+        assert_true(edge->launch < plan.fetches.launches.count);
+        assert_true(!edge->op_waits || is_signal(edge->op));
+        has_start |= edge->launch == 0 && !edge->op_waits;
+        FOR_EACH_IN (start, &plan.prefetch_edges) {
+            assert_true(!edge->op_waits || start->op_waits || start->launch > edge->launch ||
+                        plain_order[edge->op][start->op]);
+        }
     }
+    assert_true(has_start);
 }
 
 /* Each GEMM has a weight of its own, so a range names its reader. Returns how many signals. */
@@ -194,7 +201,7 @@ TEST(a_prefetch_ends_before_each_signal_that_follows_its_reader) {
     uint32_t signals = 0;
     for (uint32_t round = 0; round < 3000; round++) {
         start_graph();
-        graph.variant.lanes = round % 2 != 0 ? LANE_COUNT : 1;
+        take_features(round % 2 != 0 ? ALL_FEATURES : FEATURE_PREFETCHES);
         while (graph.count < 40) {
             add_op_with_own_weight(&seed, 2 + round % 5);
         }
@@ -207,19 +214,28 @@ TEST(a_prefetch_ends_before_each_signal_that_follows_its_reader) {
     assert_true(signals > 10000);
 }
 
-TEST(a_prefetch_is_dropped_if_too_many_signals_would_wait_for_it) {
-    for (uint32_t signals = 4; signals <= 5; signals++) {
-        start_graph();
-        add_kernel();
-        uint32_t reader = add_projection(0, 0);
-        for (uint32_t i = 0; i < signals; i++) {
-            add_op(add_op(reader, OP_WAITS), OP_WAITS);
-        }
-        make_plan();
-        assert_int_equal(plan.fetches.launches.count, signals == 4);
-        assert_int_equal(plan.prefetch_edges.count, signals == 4 ? 4 : 0);
-        assert_int_equal(plan.features, signals == 4 ? FEATURE_PREFETCHES : 0);
+static uint32_t count_joins(void) {
+    uint32_t joins = 0;
+    FOR_EACH_IN (edge, &plan.prefetch_edges) {
+        joins += edge->op_waits;
     }
+    return joins;
+}
+
+TEST(the_chain_joins_only_before_the_first_signal_that_follows_a_reader) {
+    start_graph();
+    for (uint32_t i = 0; i < 4; i++) {
+        add_kernel();
+        add_projection(i, 0);
+    }
+    make_plan();
+    assert_true(plan.fetches.launches.count > 0 && count_joins() == 0);
+    uint32_t last = last_op();
+    for (uint32_t i = 0; i < 5; i++) {
+        add_op(add_op(last, OP_WAITS), OP_WAITS);
+    }
+    make_plan();
+    assert_int_equal(count_joins(), 5);
 }
 
 TEST(three_projections_become_branches_with_one_prefetch) {
@@ -277,7 +293,7 @@ TEST(branches_share_the_limit_and_a_chain_takes_it_in_order) {
     graph.ops[second].lanes = lane_bit(0);
     assert_int_equal(bytes_prefetched(0), BUFFER_BYTES);
     assert_int_equal(bytes_prefetched(1), 896);
-    graph.costs.fetch.bytes_per_kernel = 1000;
+    graph.costs.fetch.bytes_per_microsecond = 1000;
     assert_int_equal(bytes_prefetched(0), 992);
     assert_int_equal(bytes_prefetched(1), 0);
 }
@@ -290,15 +306,29 @@ TEST(a_range_is_rounded_inward) {
     assert_int_equal(bytes_prefetched(0), BUFFER_BYTES - 2 * PREFETCH_ALIGNMENT);
 }
 
-TEST(auto_skips_a_short_gap) {
-    for (uint32_t length = 1; length <= 2; length++) {
+TEST(auto_skips_a_gap_below_the_shortest_and_a_root_is_no_part_of_one) {
+    for (uint32_t length = 1; length <= 3; length++) {
         start_graph();
         while (graph.count < length) {
             add_kernel();
         }
         graph.ops[add_projection(0, 0)].wish[OPERAND_A].prefetch = POLICY_SWITCH_AUTO;
-        assert_int_equal(bytes_prefetched(0), length == 1 ? 0 : BUFFER_BYTES);
+        assert_int_equal(bytes_prefetched(0), length < 3 ? 0 : BUFFER_BYTES);
+        graph.costs.fetch.shortest_gap = 1;
+        assert_int_equal(bytes_prefetched(0), length < 2 ? 0 : BUFFER_BYTES);
     }
+}
+
+TEST(a_gap_starts_in_the_tail_of_a_split_gemm) {
+    start_graph();
+    graph.costs.fetch.bytes_per_microsecond = 1024;
+    take_features(FEATURE_PREFETCHES);
+    uint32_t split = add_projection(0, 0);
+    add_projection(1, 0);
+    assert_int_equal(bytes_prefetched(0), 0);
+    graph.ops[split].has_tail = true;
+    assert_int_equal(bytes_prefetched(0), 1024);
+    assert_int_equal(plan.gap_classes, 1 << GAP_SHORT);
 }
 
 TEST(a_gap_starts_after_an_op_that_may_wait_for_anything) {
@@ -329,19 +359,35 @@ static void add_reading_kernel(uint32_t number, uint64_t bytes) {
     graph.ops[op].weight_count = 1;
 }
 
-TEST(a_collective_alone_is_a_gap_as_long_as_five_kernels) {
-    start_graph();
-    graph.costs.fetch.bytes_per_kernel = 1024;
-    add_reading_kernel(0, 1 << 16);
-    uint32_t gap = add_op(last_op(), OP_COLLECTIVE);
-    add_reading_kernel(1, 1 << 16);
-    assert_int_equal(bytes_prefetched(0), 5120);
-    graph.ops[gap].kind = OP_KERNEL;
-    assert_int_equal(bytes_prefetched(0), 0);
+TEST(each_class_of_gap_has_its_own_length_and_amount) {
+    static const struct {
+        enum op_kind first, second;
+        enum gap_class class;
+        uint64_t microseconds;
+    } gaps[] = {
+        {OP_WAITS, OP_KERNEL, GAP_SHORT, 1},
+        {OP_KERNEL, OP_KERNEL, GAP_LONG, 2},
+        {OP_KERNEL, OP_ATTENTION, GAP_ATTENTION, 5},
+        {OP_ATTENTION, OP_ATTENTION, GAP_ATTENTION, 5},
+        {OP_COLLECTIVE, OP_KERNEL, GAP_COLLECTIVE, 13},
+    };
+    for (size_t i = 0; i < LENGTH(gaps); i++) {
+        start_graph();
+        graph.costs.fetch.bytes_per_microsecond = 1024;
+        graph.costs.fetch.shortest_gap = 1;
+        add_reading_kernel(0, 1 << 16);
+        add_op(add_op(last_op(), gaps[i].first), gaps[i].second);
+        add_reading_kernel(1, 1 << 16);
+        assert_int_equal(bytes_prefetched(0), 1024 * gaps[i].microseconds);
+        assert_int_equal(plan.gap_classes, 1 << gaps[i].class);
+        graph.variant.value[OPTION_AMOUNT + gaps[i].class] = 25;
+        assert_int_equal(bytes_prefetched(0), 256 * gaps[i].microseconds);
+    }
 }
 
 TEST(one_prefetch_covers_weights_with_short_gaps_between_but_not_beyond_experts) {
     start_graph();
+    add_kernel();
     add_kernel();
     for (uint32_t number = 0; number < 3; number++) {
         add_kernel();
@@ -432,20 +478,23 @@ TEST(each_variant_changes_just_what_its_features_say) {
         op->lanes = first_lanes(LANE_COUNT);
         op->whole = op->movable = 1 << GEMM_RESULT_SPAN;
     }
-    for (uint32_t variant = 0; variant < variant_count; variant++) {
-        graph.variant = variants[variant];
+    for (uint32_t variant = 0; variant < 2 * FORM_COUNT; variant++) {
+        graph.variant.value[OPTION_BRANCHES] = (uint16_t)(variant / 2);
+        graph.variant.value[OPTION_PREFETCHES] = variant % 2;
         make_plan();
-        assert_int_equal(plan.features, variant_features(variant));
+        assert_int_equal(plan.features, variant_features(&graph.variant));
         assert_int_equal(plan.removed_edges.count != 0, (plan.features & FEATURE_BRANCHES) != 0);
         assert_int_equal(plan.fetches.ranges.count != 0, (plan.features & FEATURE_PREFETCHES) != 0);
     }
 }
 
-TEST(a_variant_spreads_gemms_evenly_over_its_lanes) {
+TEST(gemms_spread_evenly_over_their_lanes) {
     start_graph();
     add_layer(2 * LANE_COUNT);
     for (uint32_t lanes = 2; lanes <= LANE_COUNT; lanes++) {
-        graph.variant.lanes = lanes;
+        for (uint32_t op = 2; op < graph.count; op++) {
+            graph.ops[op].lanes = first_lanes(lanes);
+        }
         make_plan();
         assert_int_equal(plan.joins, lanes);
         for (uint32_t op = 2; op < graph.count; op++) {
@@ -454,13 +503,13 @@ TEST(a_variant_spreads_gemms_evenly_over_its_lanes) {
     }
 }
 
-TEST(a_variant_takes_its_share_of_a_gap_and_never_more_than_the_cache_keeps) {
+TEST(a_variant_takes_its_share_of_a_gap_and_never_more_than_the_limit) {
     start_graph();
     add_layer(1);
-    graph.costs.fetch.per_gap = 1600;
-    graph.costs.fetch.capacity = 3200;
-    for (uint32_t percent = 0; percent <= 300; percent += 25) {
-        graph.variant.prefetch_percent = percent;
+    graph.costs.fetch.bytes_per_microsecond = 1600;
+    graph.costs.fetch.per_gap = 3200;
+    for (uint16_t percent = 0; percent <= 300; percent += 25) {
+        graph.variant.value[OPTION_AMOUNT + GAP_LONG] = percent;
         assert_int_equal(bytes_prefetched(0), MIN(16 * percent, 3200));
     }
 }
@@ -536,23 +585,24 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_twin_loses_only_the_order_of_independent_movable_ops),
         cmocka_unit_test(a_prefetch_ends_before_each_signal_that_follows_its_reader),
-        cmocka_unit_test(a_prefetch_is_dropped_if_too_many_signals_would_wait_for_it),
+        cmocka_unit_test(the_chain_joins_only_before_the_first_signal_that_follows_a_reader),
         cmocka_unit_test(three_projections_become_branches_with_one_prefetch),
         cmocka_unit_test(a_prefetch_after_branches_waits_for_them_all),
         cmocka_unit_test(branches_share_the_limit_and_a_chain_takes_it_in_order),
         cmocka_unit_test(a_range_is_rounded_inward),
-        cmocka_unit_test(auto_skips_a_short_gap),
+        cmocka_unit_test(auto_skips_a_gap_below_the_shortest_and_a_root_is_no_part_of_one),
+        cmocka_unit_test(a_gap_starts_in_the_tail_of_a_split_gemm),
         cmocka_unit_test(a_gap_starts_after_an_op_that_may_wait_for_anything),
         cmocka_unit_test(what_the_graph_writes_is_no_weight),
-        cmocka_unit_test(a_collective_alone_is_a_gap_as_long_as_five_kernels),
+        cmocka_unit_test(each_class_of_gap_has_its_own_length_and_amount),
         cmocka_unit_test(
             one_prefetch_covers_weights_with_short_gaps_between_but_not_beyond_experts),
         cmocka_unit_test(attention_over_a_long_context_is_no_gap),
         cmocka_unit_test(a_chain_is_left_as_it_is),
         cmocka_unit_test(ops_are_put_in_order_and_keep_theirs_if_the_edges_allow),
         cmocka_unit_test(each_variant_changes_just_what_its_features_say),
-        cmocka_unit_test(a_variant_spreads_gemms_evenly_over_its_lanes),
-        cmocka_unit_test(a_variant_takes_its_share_of_a_gap_and_never_more_than_the_cache_keeps),
+        cmocka_unit_test(gemms_spread_evenly_over_their_lanes),
+        cmocka_unit_test(a_variant_takes_its_share_of_a_gap_and_never_more_than_the_limit),
         cmocka_unit_test(a_loop_cannot_know_that_a_small_result_is_read),
         cmocka_unit_test(a_loop_prefetches_only_if_its_weights_do_not_stay_in_the_cache),
         cmocka_unit_test(a_loop_with_no_weights_has_an_empty_plan),

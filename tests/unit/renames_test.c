@@ -11,7 +11,7 @@ enum {
 
 static void start_after_a_barrier(void) {
     start_graph();
-    graph.variant = variants[variant_with(FEATURE_BRANCHES | FEATURE_KERNELS | FEATURE_RENAMES)];
+    take_features(FEATURE_BRANCHES | FEATURE_KERNELS | FEATURE_RENAMES);
     graph.takes_every_chance = true;
     graph.most_moved_bytes = UINT64_MAX;
     add_kernel();
@@ -51,7 +51,7 @@ TEST(experts_that_share_a_buffer_run_side_by_side) {
     assert_int_equal(plan.moves.bytes, 7 * BUFFER_BYTES);
     assert_int_equal(chain_after, 1 + 2);
     assert_int_equal(bank_at(last_op(), 1), OWN_BANK);
-    graph.variant.renames = false;
+    take_features(FEATURE_BRANCHES | FEATURE_KERNELS);
     assert_int_equal(values_moved(), 0);
     assert_int_equal(chain_after, 1 + 16);
 }
@@ -164,10 +164,11 @@ static struct span random_span(uint64_t *seed) {
 static void start_random_graph(uint64_t *seed, uint32_t count, bool has_forks) {
     start_after_a_barrier();
     graph.takes_every_chance = random_below(seed, 2) == 0;
-    graph.variant.lanes = 1U << random_below(seed, 5);
+    uint32_t lanes = first_lanes(1U << random_below(seed, 5));
     graph.most_moved_bytes >>= random_below(seed, 4) == 0 ? 50 : 0;
     while (graph.count < count) {
         uint32_t op = add_exact_kernel(WEIGHTS, INPUT, 0);
+        graph.ops[op].lanes = lanes;
         struct span *spans = graph.footprints[op].span;
         spans[RESULT] = random_span(seed);
         if (op > 2 && random_below(seed, 3) != 0) {

@@ -1,9 +1,9 @@
-# The shim, with one more row in its table of variants and no other difference. The linker then
+# The shim, with one more value in its table of options and no other difference. The linker then
 # takes no variants.c from the planner's archive.
 set(real ${PROJECT_SOURCE_DIR}/shim/plan/variants.c)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${real})
 file(READ ${real} text)
-string(REPLACE "},\n};" "},\n    {\"narrow\", .lanes = 2, .prefetch_percent = 50},\n};" text "${text}")
+string(REPLACE "VALUES(16, 32, 8)" "VALUES(16, 32, 8, 3)" text "${text}")
 file(CONFIGURE OUTPUT variants.c CONTENT "${text}" @ONLY)
 
 add_library(sidestream_extra_variant SHARED ${CMAKE_CURRENT_BINARY_DIR}/variants.c)

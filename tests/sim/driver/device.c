@@ -2,6 +2,7 @@
 
 #include "common/books.h"
 #include "driver/context.h"
+#include "driver/timing.h"
 
 #include <stdio.h>
 
@@ -76,7 +77,11 @@ bool location_is_device(CUmemLocation location) {
 }
 
 int device_attribute(CUdevice_attribute attribute) {
-    return attributes[attribute];
+    /* The data sheet keeps its ratio to what the memory delivers. */
+    return attribute == CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE
+               ? (int)((uint64_t)attributes[attribute] * timing_bytes_per_nanosecond() /
+                       BYTES_PER_NANOSECOND)
+               : attributes[attribute];
 }
 
 CUresult device_take_memory(CUdevice device, uint64_t bytes) {
@@ -139,8 +144,9 @@ CUresult model_cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CU
     struct capability capability = machine_capability(device);
     *value = attribute == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID                 ? device + 1
              : attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? capability.major
-             : attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR ? capability.minor
-                                                                         : attributes[attribute];
+             : attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR
+                 ? capability.minor
+                 : device_attribute(attribute);
     return CUDA_SUCCESS;
 }
 

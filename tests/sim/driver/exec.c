@@ -29,6 +29,7 @@ CUresult model_cuGraphInstantiateWithFlags(CUgraphExec *exec, CUgraph graph,
     (*exec)->source_id = graph->object.id;
     (*exec)->flags = flags;
     graph->instances++;
+    host_spend(graph->nodes.count * setting("SIDESTREAM_SIM_INSTANTIATE_NS", 0));
     return CUDA_SUCCESS;
 }
 

@@ -3,12 +3,15 @@
 #include "driver/event.h"
 #include "driver/exec.h"
 #include "driver/memory.h"
+#include "driver/module.h"
 #include "driver/stream.h"
+#include "driver/timing.h"
 
 #include <stdio.h>
 
 struct submitted {
     struct op *op;
+    size_t successors;
 };
 
 static struct op *submit_graph(CUgraph graph, struct op *start, struct origin origin);
@@ -63,22 +66,55 @@ static struct op *submit_node(CUgraphNode node, struct op *op, struct origin ori
     return op;
 }
 
+static bool is_ready_prefetch(CUgraphNode node, const struct submitted *nodes) {
+    bool is_ready = node->work.type == CU_GRAPH_NODE_TYPE_KERNEL &&
+                    node->work.kernel.function->kind == FUNCTION_PREFETCH;
+    for (size_t i = 0; is_ready && i < node->incoming.list.count; i++) {
+        is_ready = nodes[node->incoming.list.items[i].from->index].op != NULL;
+    }
+    return is_ready;
+}
+
+/* With a cache, a prefetch is submitted as soon as it can be, so that its reader finds it. */
+static void submit_once(CUgraph graph, CUgraphNode node, struct submitted *nodes, struct op *start,
+                        struct origin origin) {
+    if (nodes[node->index].op) {
+        return;
+    }
+    char path[256];
+    snprintf(path, sizeof path, "%.200s%s%zu", origin.node, *origin.node ? "," : "", node->index);
+    struct op *op = op_create();
+    follow_edges(op, node, work_waits_by_itself(&node->work), nodes);
+    op_after(op, start);
+    op->finish_time += node->incoming.list.count > 1 ? join_nanoseconds() : 0;
+    struct origin inner = origin;
+    inner.node = path;
+    op = nodes[node->index].op = submit_node(node, op, inner);
+    op->finish_time += nodes[node->index].successors > 1 ? setting("SIDESTREAM_SIM_FORK_NS", 0) : 0;
+    for (size_t i = 0; timing_has_cache() && i < graph->nodes.count; i++) {
+        if (is_ready_prefetch(graph->nodes.items[i], nodes)) {
+            submit_once(graph, graph->nodes.items[i], nodes, start, origin);
+        }
+    }
+}
+
+static struct submitted *count_successors(CUgraph graph) {
+    struct submitted *nodes = allocate(graph->nodes.count * sizeof *nodes);
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        const struct edges *incoming = &graph->nodes.items[i]->incoming;
+        for (size_t j = 0; j < incoming->list.count; j++) {
+            nodes[incoming->list.items[j].from->index].successors++;
+        }
+    }
+    return nodes;
+}
+
 /* Returns an operation that comes after every node. */
 static struct op *submit_graph(CUgraph graph, struct op *start, struct origin origin) {
     size_t count = graph->nodes.count, *order = graph_sort(graph);
-    struct submitted *nodes = allocate(count * sizeof *nodes);
+    struct submitted *nodes = count_successors(graph);
     for (size_t i = 0; i < count; i++) {
-        CUgraphNode node = graph->nodes.items[order[i]];
-        char path[256];
-        snprintf(path, sizeof path, "%.200s%s%zu", origin.node, *origin.node ? "," : "",
-                 node->index);
-        struct op *op = op_create();
-        follow_edges(op, node, work_waits_by_itself(&node->work), nodes);
-        op_after(op, start);
-        op->finish_time += node->incoming.list.count > 1 ? join_nanoseconds() : 0;
-        struct origin inner = origin;
-        inner.node = path;
-        nodes[node->index].op = submit_node(node, op, inner);
+        submit_once(graph, graph->nodes.items[order[i]], nodes, start, origin);
     }
     struct op *end = op_create();
     for (size_t i = count; i-- > 0;) {
@@ -114,18 +150,30 @@ static CUresult resolve(CUgraphExec exec, CUstream *stream) {
     return CUDA_SUCCESS;
 }
 
+static uint64_t count_forks(CUgraph graph) {
+    struct submitted *nodes = count_successors(graph);
+    uint64_t forks = 0;
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        forks += nodes[i].successors > 1;
+    }
+    free(nodes);
+    return forks;
+}
+
 CUresult model_cuGraphLaunch(CUgraphExec exec, CUstream stream) {
     static uint64_t launches;
     TRY(resolve(exec, &stream));
     REQUIRE((exec->flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH) ||
                 !still_holds_memory(exec->graph),
             CUDA_ERROR_INVALID_VALUE);
+    host_spend(count_forks(exec->graph) * setting("SIDESTREAM_SIM_HOST_FORK_NS", 0));
     stream_add_marker(stream, exec->last_launch);
     struct origin origin = stream_origin(stream);
     origin.launch = ++launches;
     origin.node = "";
     origin.node_priorities = exec->flags & CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY;
     struct op *end = submit_graph(exec->graph, stream->tail, origin);
+    end->finish_time += timing_disturbance(end->finish_time - stream->tail->finish_time, launches);
     op_assign(&stream->tail, end);
     op_assign(&exec->last_launch, end);
     op_release(end);

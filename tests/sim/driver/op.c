@@ -6,6 +6,7 @@
 #include "driver/memory.h"
 #include "driver/queue.h"
 #include "driver/solitude.h"
+#include "driver/timing.h"
 #include "driver/trace.h"
 
 enum {
@@ -180,12 +181,16 @@ void op_submit(struct op *op, const struct work *work, struct origin origin) {
     if (origin.queue_time) {
         *origin.queue_time = op->finish_time = max_u64(op->finish_time, *origin.queue_time);
     }
-    op->finish_time += work_nanoseconds(work, &footprint);
+    op->finish_time = timing_finish(work, &footprint, op->finish_time);
     trace_work(op, &footprint);
     forget_ids(op);
     judge_submission(op, &footprint);
     solitude_judge(op);
     queue_add(op);
+}
+
+void host_spend(uint64_t nanoseconds) {
+    host_time += nanoseconds;
 }
 
 void op_submit_marker(struct op *op) {

@@ -73,6 +73,7 @@ void op_assign(struct op **reference, struct op *op);
 
 bool op_follows(const struct op *op, struct stamp earlier);
 bool op_begins_after(const struct op *op, struct stamp earlier);
+void host_spend(uint64_t nanoseconds);
 bool host_has_observed(struct stamp stamp);
 /* Comes after all that the host has waited for. NULL before the first wait. */
 struct op *host_observation(void);

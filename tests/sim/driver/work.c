@@ -8,8 +8,7 @@
 #include <inttypes.h>
 
 enum {
-    PREFETCH_ALIGNMENT = 16,
-    FIXED_NANOSECONDS = 2000
+    PREFETCH_ALIGNMENT = 16
 };
 
 static bool is_kernel(const struct work *work, enum function_kind kind) {
@@ -142,23 +141,6 @@ void work_footprint(const struct work *work, struct footprint *footprint) {
         add(footprint, linear_region(work->allocation, mapping ? mapping->bytes : 1),
             ACCESS_LIFETIME);
     }
-}
-
-uint64_t work_nanoseconds(const struct work *work, const struct footprint *footprint) {
-    if (!work_kind(work)) {
-        return 0;
-    }
-    uint64_t bytes = 0;
-    for (size_t i = 0; i < footprint->count; i++) {
-        const struct region *region = &footprint->access[i].region;
-        bytes +=
-            footprint->access[i].workspace ? 0 : region->width * region->height * region->depth;
-    }
-    uint64_t arithmetic =
-        is_kernel(work, FUNCTION_NATIVE) ? work->kernel.argument.native.nanoseconds : 0;
-    static uint64_t fixed;
-    fixed = fixed ? fixed : setting("SIDESTREAM_SIM_KERNEL_NS", FIXED_NANOSECONDS);
-    return fixed + max_u64(arithmetic, bytes / BYTES_PER_NANOSECOND);
 }
 
 static void run_copy(struct copy_work *copy) {

@@ -17,6 +17,9 @@ struct prefetch_argument {
         uint64_t address, bytes;
         uint32_t further_rows, pitch;
     } range[PREFETCH_CAPACITY];
+    float cycles_per_byte;
+    uint32_t deadline_cycles;
+    uint64_t evicts_last;
 };
 
 struct kernel_work {
@@ -102,7 +105,6 @@ bool work_triggers_early(const struct work *work);
 
 struct region memset_region(const CUDA_MEMSET_NODE_PARAMS *params);
 void work_footprint(const struct work *work, struct footprint *footprint);
-uint64_t work_nanoseconds(const struct work *work, const struct footprint *footprint);
 
 /* Does the work, unless it is a host function. */
 void work_run(struct work *work);

@@ -25,7 +25,8 @@ static CUfunction function_numbered(unsigned int number) {
     CUkernel kernel = kernels[number];
     if (!kernel) {
         char name[40];
-        snprintf(name, sizeof name, "simulated_blas_kernel_%u", number);
+        snprintf(name, sizeof name, "simulated_%s_kernel_%u",
+                 number >= FIRST_REDUCTION ? "splitKreduce" : "blas", number);
         (void)driver()->cuLibraryGetKernel(&kernel, library, name);
         kernels[number] = kernel;
     }

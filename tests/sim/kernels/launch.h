@@ -15,7 +15,8 @@ struct native_kernel kernel_for_call(const char *kind, const char *name, const v
 unsigned int partition_size(CUstream stream);
 
 enum {
-    LAUNCH_FUNCTIONS = 256
+    LAUNCH_FUNCTIONS = 256,
+    FIRST_REDUCTION = 65, /* from here on they are named as cuBLAS's are that end a split sum */
 };
 
 /* All that a graph's node shows of a kernel, apart from its argument. */

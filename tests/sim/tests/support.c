@@ -132,7 +132,7 @@ void launch_foreign(cudaStream_t stream) {
 }
 
 void launch_prefetch(const void *address, uint64_t bytes, cudaStream_t stream) {
-    uint64_t list[1 + 3 * 64] = {1, (uint64_t)address, bytes};
+    uint64_t list[1 + 3 * 64 + 2] = {1, (uint64_t)address, bytes};
     void *arguments[] = {list};
     OK(cuLaunchKernel(load_kernel("sidestream_prefetch_l2"), 1, 1, 1, 32, 1, 1, 0, stream,
                       arguments, NULL));
