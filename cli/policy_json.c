@@ -45,7 +45,11 @@ static json_t *value_to_json(const struct policy_option *option, const void *own
     switch (option->kind) {
     case POLICY_KIND_VERSION:
     case POLICY_KIND_COUNT:
-        return json_integer(*(const uint32_t *)field);
+    case POLICY_KIND_COUNT_OR_AUTO:
+    case POLICY_KIND_SHARE_OR_AUTO:
+        return *(const uint32_t *)field == POLICY_NUMBER_AUTO
+                   ? json_text(text)
+                   : json_integer(*(const uint32_t *)field);
     case POLICY_KIND_SIZE:
     case POLICY_KIND_SIZE_OR_AUTO:
         return *(const uint64_t *)field == POLICY_BYTES_AUTO

@@ -21,7 +21,7 @@ foreach(list ${lists})
   add_subdirectory(${folder})
 endforeach()
 
-foreach(unit counts extents fetches footprint lanes memory plan renames schedule search sequence)
+foreach(unit counts extents fetches footprint kernel_names lanes memory plan renames schedule search sequence)
   add_executable(${unit}_test unit/${unit}_test.c)
   target_link_libraries(${unit}_test PRIVATE sidestream_plan deps::cmocka)
   add_test(NAME ${unit} COMMAND ${unit}_test)
@@ -29,6 +29,8 @@ endforeach()
 
 target_sources(memory_test PRIVATE ../shim/describe/memory.c)
 target_link_libraries(memory_test PRIVATE cuda::headers deps::uthash)
+target_sources(kernel_names_test PRIVATE ../shim/graph/kernel_names.c)
+target_link_libraries(kernel_names_test PRIVATE cuda::headers deps::uthash)
 target_sources(counts_test PRIVATE ../shim/observe/counts.c)
 
 # NVIDIA's own cuBLASLt makes and reads descriptors with no GPU.

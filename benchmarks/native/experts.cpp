@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <random>
 
 namespace {
 
@@ -17,6 +18,7 @@ struct Expert {
     Matrix weight;
     int tokens;
     bf16 *in, *out;
+    int most_tokens;
 };
 
 // One group for each number of tokens. The addresses are uploaded once, outside the timed steps.
@@ -73,9 +75,13 @@ class Experts : public Loop {
         size_t tokens = 0;
         for (size_t i = 0; i < experts.size(); i++) {
             // Every stream of a pool gets each load in turn.
-            tokens += experts[i].tokens = 1 + (3 * i + i / pool_streams) % most_tokens;
+            tokens += experts[i].tokens = experts[i].most_tokens =
+                1 + (3 * i + i / pool_streams) % most_tokens;
         }
         allocate(tokens * hidden, tokens * width);
+        output_bytes = tokens * width * sizeof(bf16);
+        counts_change =
+            options.has("counts") && options.choice("counts", {"fixed", "changing"}) == "changing";
         routed = memory.take<bf16>(tokens * hidden);
         size_t first_token = 0;
         uint32_t seed = 0;
@@ -89,20 +95,39 @@ class Experts : public Loop {
             weight_bytes += expert.weight.bytes();
         }
         std::string form = options.choice("form", {"loop", "pool", "grouped"});
+        require(!counts_change ||
+                    (form != "grouped" && options.choice("mode", {"graph", "eager"}) == "eager"),
+                "changing counts need an eager loop or pool");
         if (form == "pool") {
             pool.resize(pool_streams - 1);
         } else if (form == "grouped") {
             grouped = std::make_unique<Grouped>(experts, memory);
         }
         prepare(options);
-        Loop::run(1, 0);
+        Experts::run(1, 0);
         check_last_rows();
     }
 
+    Outcome run(int steps, uint32_t seed) override {
+        router.seed(seed + 1);
+        return Loop::run(steps, seed);
+    }
+
   private:
+    // As FastMoE's: each step has other counts, and an expert with no token has no GEMM.
+    void route() {
+        CHECK(cudaMemsetAsync(output, 0, output_bytes, home().stream));
+        for (Expert &expert : experts) {
+            expert.tokens = static_cast<int>(router() % (expert.most_tokens + 1));
+        }
+    }
+
     // The home stream is one of the pool. A step takes one event to fork, and one a stream to join.
     void step() override {
         take_input(routed);
+        if (counts_change) {
+            route();
+        }
         if (grouped) {
             grouped->multiply();
             return;
@@ -116,7 +141,9 @@ class Experts : public Loop {
             if (turn != 0 && turn == i) {
                 CHECK(cudaStreamWaitEvent(queue.stream, home().reached, 0));
             }
-            queue.multiply(experts[i].weight, experts[i].in, experts[i].out, experts[i].tokens);
+            if (experts[i].tokens != 0) {
+                queue.multiply(experts[i].weight, experts[i].in, experts[i].out, experts[i].tokens);
+            }
         }
         for (size_t i = 0; i < std::min(pool.size(), experts.size() - 1); i++) {
             home().wait_for(pool[i]);
@@ -141,6 +168,9 @@ class Experts : public Loop {
 
     std::vector<Expert> experts;
     bf16 *routed;
+    size_t output_bytes;
+    bool counts_change;
+    std::minstd_rand router;
     std::vector<Queue> pool;
     std::unique_ptr<Grouped> grouped;
 };

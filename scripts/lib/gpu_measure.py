@@ -26,13 +26,15 @@ class Entrant:
     arm: Arm
     worker: Worker
     series: Series
-    hashes: list[str] = field(default_factory=list)
+    requests: int = 0
+    hashes: dict[int, str] = field(default_factory=dict)  # by request
     every_step: list[float] = field(default_factory=list)
 
     def take_steps(self, steps: int) -> Reply:
-        """Every arm gets the same requests, and each request a new seed."""
-        reply = self.worker.ask(f"{steps} {len(self.hashes) + 1} {self.series.case}")
-        self.hashes.append(reply.hash)
+        """Each request has a new seed, which is the same for every arm."""
+        self.requests += 1
+        reply = self.worker.ask(f"{steps} {self.requests} {self.series.case}")
+        self.hashes[self.requests] = reply.hash
         return reply
 
 
@@ -86,8 +88,13 @@ class Contest:
             entrant.series.case = min(tried, key=tried.__getitem__)
 
     def warm_up(self, entrant: Entrant) -> None:
-        """One arm at a time, or the guard would time the others' work too."""
-        for steps in self.row.warm_up:
+        """One arm at a time, or the guard would time the others' work too.
+
+        Only an arm that searches needs it all, and plain, whose bits each variant must give.
+        """
+        takes_all = entrant.arm.is_guarded or entrant.arm.name == PLAIN.name
+        entrant.requests = 0 if takes_all else max(len(self.row.warm_up) - 1, 0)
+        for steps in self.row.warm_up[entrant.requests :]:
             entrant.take_steps(steps)
 
     def take_rounds(self) -> None:
@@ -103,6 +110,7 @@ class Contest:
                 self.result.failures[entrant.arm.name] = "the shim was not at work in this process"
             earlier = before[entrant.arm.name]
             entrant.series.stats = entrant.worker.stats()
+            entrant.series.winners = entrant.worker.new_winners() if entrant.arm.is_guarded else []
             entrant.series.timed_stats = {
                 name: count - earlier.get(name, 0)
                 for name, count in entrant.series.stats.items()
@@ -111,15 +119,18 @@ class Contest:
 
     def compare_bits(self) -> None:
         expected = self.entrants[0].hashes
-        repeats = all(each.hashes == expected for each in self.entrants if each.arm.name == CONTROL)
+        controls = [each for each in self.entrants if each.arm.name == CONTROL]
+        repeats = all(each.hashes.items() <= expected.items() for each in controls)
         if not repeats:
             self.result.failures[CONTROL] = "plain runs differ, so the bits cannot be compared"
             return
         for entrant in self.entrants[1:]:
-            entrant.series.same_bits = entrant.hashes == expected
+            entrant.series.same_bits = entrant.hashes.items() <= expected.items()
             if entrant.arm.exact and not entrant.series.same_bits:
-                wrong = sum(a != b for a, b in zip(entrant.hashes, expected, strict=True))
-                self.drop(entrant, f"DIFFERENT bits from plain in {wrong} of {len(expected)} runs")
+                wrong = len(entrant.hashes.items() - expected.items())
+                self.drop(
+                    entrant, f"DIFFERENT bits from plain in {wrong} of {len(entrant.hashes)} runs"
+                )
 
     def hold(self) -> None:
         self.each(self.build)

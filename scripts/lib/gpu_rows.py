@@ -23,9 +23,9 @@ CONTROL = "plain again"  # a second plain process, which shows how far equals di
 BY_HAND, POOL, GROUPED = "by hand", "16-stream pool", "grouped GEMM"
 EAGER_AUTO = Variant("eager auto", BENCHMARKS / "eager-auto.ini")
 
-# In several requests, each of which ends in a wait, since a trial's verdict needs finished work.
-PAST_THE_GUARD = (240, 20)
-PAST_EAGER_LEARNING = (110, 110, 30)
+# In several requests, each of which ends in a wait, since a search goes by finished work.
+PAST_THE_GUARD = (40,) * 16
+PAST_EAGER_LEARNING = (110,) * 5 + (60,)
 
 NO_HARM = 0.99
 
@@ -49,6 +49,10 @@ class Arm:
     settings: dict[str, str] = field(default_factory=dict)
     optional: bool = False  # left out if the card is too small for it
     exact: bool = True  # whether it must give the plain run's bits
+
+    @property
+    def is_guarded(self) -> bool:
+        return self.variant in (NO_POLICY, EAGER_AUTO)
 
     @property
     def is_peer(self) -> bool:
@@ -182,6 +186,14 @@ class Catalogue:
             has_floor=True,
         )
 
+    def ragged_experts(self) -> Row:
+        """Their counts of tokens change at every step, some to none."""
+        shape = "hidden=64 width=32" if self.small else "hidden=2048 width=768"
+        case = f"experts experts=64 {shape} mode=eager counts=changing form="
+        arms = arms_for(case + "loop", eager_auto(case + "loop"), Arm(POOL, (case + "pool",)))
+        targets = [Target(NO_HARM), Target(1 / 1.05, POOL, EAGER_AUTO.name)]
+        return Row("experts-ragged", "experts", NATIVE, arms, targets, warm_up=PAST_EAGER_LEARNING)
+
     def reused_buffers(self) -> tuple[Row, Row, Row]:
         """PyTorch programs whose independent work gets the same blocks from the allocator."""
 
@@ -293,7 +305,7 @@ class Catalogue:
             self.experts("eager"),
             self.bert(),
         ]
-        second += [transformers_8b, fused_8b, *self.no_harm(PYTORCH)]
+        second += [self.ragged_experts(), transformers_8b, fused_8b, *self.no_harm(PYTORCH)]
         # Managed memory is the likeliest to upset a card, so it follows every other target
         # that a bare machine can judge.
         last = [self.managed(), self.shared_expert("graph"), self.shared_expert("eager")]

@@ -56,6 +56,7 @@ def row_table(result: Measurement) -> str:
     rows = [[f"  {name}", *arm_cells(result, series)] for name, series in result.arms.items()]
     used = [column for column in zip(*rows, strict=True) if any(column)]
     lines = [describe_row(result), align(list(zip(*used, strict=True)))]
+    lines += [f"  {arm}: won: {each}" for arm, own in result.arms.items() for each in own.winners]
     lines += [f"  {arm}: FAILED: {cause:.200}" for arm, cause in result.failures.items()]
     lines += [f"  {arm}: left out: {cause:.200}" for arm, cause in result.left_out.items()]
     return "\n".join(lines)

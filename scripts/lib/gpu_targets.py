@@ -25,6 +25,7 @@ class Series:
     same_bits: bool | None = None
     stats: dict[str, int] = field(default_factory=dict)  # since the process began
     timed_stats: dict[str, int] = field(default_factory=dict)  # in the rounds alone
+    winners: list[str] = field(default_factory=list)  # of the searches that ended in this row
 
 
 @dataclass

@@ -10,11 +10,13 @@ import shlex
 import subprocess
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from programs import Program, Variant
+from programs import BUILD, Program, Variant
 from runner import (
     LOGGED_CHARACTERS,
     SECONDS_TO_DIE,
@@ -40,6 +42,12 @@ class Reply:
     microseconds: list[float]
 
 
+def describe_winner(guard: dict[str, Any]) -> str:
+    chosen: str = guard["chosen"]
+    settings = " ".join(map("=".join, guard["settings"].items()))
+    return f"{chosen}: {settings}" if "prefetches" in chosen else chosen
+
+
 class Worker:
     def __init__(
         self, runner: Runner, name: str, program: Program, variant: Variant, env: dict[str, str]
@@ -50,6 +58,7 @@ class Worker:
         self.folder = Path(self.scratch.name)
         self.unread = b""
         self.closed = False
+        self.searches_seen: set[tuple[str, int]] = set()
         command = runner.command_for(program, variant)
         runner.record(f"{name}$ {shlex.join([*map('='.join, env.items()), *command])}")
         places = dict.fromkeys(["XDG_RUNTIME_DIR", "TMPDIR"], str(self.folder))
@@ -106,6 +115,21 @@ class Worker:
 
     def stats(self) -> dict[str, int]:
         return sum_stats(json.loads(file.read_text()) for file in self.stats_files())
+
+    def new_winners(self) -> list[str]:
+        """What each search has chosen that ended since the last call, with how many chose it."""
+        records = list(self.folder.glob("sidestream-*/*.record"))
+        if not records:
+            return []
+        command = [str(BUILD / "sidestream"), "report", "--json", str(records[0].parent)]
+        report = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+        winners: Counter[str] = Counter()
+        for kind in report["kinds"]:
+            for guard in kind["guards"]:
+                if (search := (kind["likeness"], guard["pid"])) not in self.searches_seen:
+                    self.searches_seen.add(search)
+                    winners[describe_winner(guard)] += 1
+        return [f"{name} ({n} kinds)" if n > 1 else name for name, n in winners.most_common()]
 
     def close(self, seconds: float = SECONDS_TO_DIE) -> str:
         """Returns how the process failed, if it did."""

@@ -42,8 +42,10 @@ static bool add_prefetches(const struct outline *outline, const struct plan *pla
     for (uint32_t i = 0; built && i < plan->prefetch_edges.count; i++) {
         struct prefetch_edge edge = plan->prefetch_edges.items[i];
         const struct op_nodes *nodes = &outline->nodes[edge.op];
-        CUgraphNode before =
-            outline->ops[edge.op].has_tail ? nodes->note->nodes.from_last[1] : nodes->last;
+        CUgraphNode before = outline->ops[edge.op].has_tail &&
+                                     plan->fetches.launches.items[edge.launch].gap != NO_INDEX
+                                 ? nodes->note->nodes.from_last[1]
+                                 : nodes->last;
         CUgraphNode node = driver_node_in_clone(clone, edge.op_waits ? nodes->first : before);
         built = change_edge(clone, edge.op_waits ? added[edge.launch] : node,
                             edge.op_waits ? node : added[edge.launch],

@@ -50,7 +50,7 @@ struct planned_op {
 
 struct prefetch_edge {
     uint32_t op, launch;
-    bool op_waits; /* and else the prefetch does, for all but the op's tail */
+    bool op_waits; /* and else the prefetch does; a gap's not for the op's tail */
 };
 
 struct migration {

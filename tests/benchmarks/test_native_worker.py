@@ -50,6 +50,7 @@ def hashes(done):
         decode("fused", shape=WIDE_HEADS),
         f"prefill {SHAPE} tokens=3 mode=eager",
         f"{EXPERTS} form=grouped mode=eager",
+        f"{EXPERTS} form=loop mode=eager counts=changing",
     ],
 )
 def test_a_case_agrees_with_the_host_and_its_hash_follows_its_request_alone(case):
@@ -74,6 +75,8 @@ def test_a_loop_that_waits_does_so_at_each_step_and_has_the_same_bits(tmp_path):
 def test_the_pool_gives_the_loops_bits_with_no_race():
     forms = [f"form={form} mode={mode}" for form in ("loop", "pool") for mode in ("eager", "graph")]
     assert len(set(hashes(ask(*(f"2 1 {EXPERTS} {form}" for form in forms))))) == 1
+    ragged = [f"2 1 {EXPERTS} form={form} mode=eager counts=changing" for form in ("loop", "pool")]
+    assert len(set(hashes(ask(*ragged)))) == 1
 
 
 @pytest.mark.parametrize("where", ["inside", "beside"])

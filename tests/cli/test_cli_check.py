@@ -14,10 +14,16 @@ branch_max_bytes = auto
 
 [prefetch]
 max_bytes = 1000B
-part = rows
-blocks = 16
-threads = 128
-min_gap = 2
+part = auto
+short_gap = auto
+long_gap = auto
+attention_gap = auto
+collective_gap = auto
+pace = auto
+hint = auto
+blocks = auto
+threads = 32
+min_gap = 1
 kernel_ns = 2000
 kernels = auto
 managed_bytes = 1GiB
@@ -25,6 +31,7 @@ managed_bytes = 1GiB
 [graph]
 kernels = auto
 rename = auto
+branches = auto
 
 [rule Decode]
 m = 512..

@@ -9,7 +9,7 @@ from harness import FORCE, SCENARIOS, SIM, all_unordered, of_kind, run_both
 from simtrace import Trace
 
 ON, OFF = "[graph]\nkernels = on\n", "[graph]\nkernels = off\n"
-TRIAL = 240  # launches
+SEARCH = 600  # launches
 GPU_BOUND = {"SIDESTREAM_SIM_KERNEL_NS": "30000", "SIDESTREAM_SIM_L2_KIB": "1024"}
 
 
@@ -55,23 +55,24 @@ def test_a_doubt_keeps_a_kernel_in_its_place(shell):
 @pytest.mark.parametrize(
     ("policy", "tried"),
     [
-        ("", {"", "narrow ", "wide "}),
-        ("[rule]\naction = reroute\n", {"", "wide "}),
-        (ON, {"wide "}),
-        (OFF, {""}),
+        ("", {"none", "gemms", "narrow", "wide"}),
+        ("[rule]\naction = reroute\n", {"gemms", "wide"}),
+        (ON, {"wide"}),
+        (OFF, {"none", "gemms"}),
+        ("[graph]\nbranches = narrow\n", {"narrow"}),
     ],
 )
 def test_the_guard_tries_gemms_alone_and_narrow_and_wide_branches(shell, policy, tried):
-    shell.shimmed(SCENARIOS, "pytorchs_kernels", str(TRIAL), env=shell.policy(policy) | GPU_BOUND)
+    shell.shimmed(SCENARIOS, "pytorchs_kernels", str(SEARCH), env=shell.policy(policy) | GPU_BOUND)
     ((guard,),) = [kind["guards"] for kind in shell.report()["kinds"]]
-    arms = {arm["arm"] for arm in guard["arms"]} | {guard["baseline"]}
-    branches = {f"{form}branches{more}" for form in tried for more in ("", " and prefetches")}
-    assert arms - {"plain", "prefetches"} == branches
-    assert guard["chosen"].startswith("wide " if "wide " in tried else "branches")
+    assert {arm["settings"]["branches"] for arm in guard["arms"]} == tried
+    assert guard["settings"]["branches"] == next(
+        form for form in ("wide", "narrow", "gemms") if form in tried
+    )
 
 
 def test_a_twin_keeps_its_workspaces_when_its_sibling_loses():
-    shimmed = run_both("pytorchs_kernels", TRIAL + 20, policy=None, env=GPU_BOUND)
+    shimmed = run_both("pytorchs_kernels", SEARCH, policy=None, env=GPU_BOUND)
     assert (shimmed.stats["guard_trials"], shimmed.stats["guard_wins"]) == (1, 1)
 
 

@@ -8,7 +8,7 @@ import pytest
 from harness import FORCE, SCENARIOS, SIM, of_kind
 from simtrace import Trace
 
-STEPS = 120
+STEPS = 320
 GEMMS_IN_A_STEP = 3
 DEAR_JOINS = {"SIDESTREAM_SIM_JOIN_NS": "9000"}
 NO_TWIN = "[rule]\naction = inline\nprefetch = off\n"

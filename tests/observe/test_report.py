@@ -84,7 +84,7 @@ def test_a_report_names_the_setting_the_shapes_and_their_rules(shell):
 
 
 def test_the_guards_times_are_shown_and_marked_as_simulated(shell):
-    shell.shimmed(SCENARIOS, "long_decode", "100")
+    shell.shimmed(SCENARIOS, "long_decode", "320")
     (guard,) = shell.report()["kinds"][0]["guards"]
     assert guard["simulated"] and guard["arms"] and guard["trials"] > 0
     for words in ([], ["--html", "-"]):

@@ -68,7 +68,7 @@ def test_eager_gemms_have_a_lane_each_with_forks_and_joins(shell):
 
 
 def test_replays_and_the_guards_times_are_traced(shell):
-    shell.shimmed(SCENARIOS, "long_decode", "100", env=TRACE)
+    shell.shimmed(SCENARIOS, "long_decode", "320", env=TRACE)
     timeline, totals = Timeline(shell.folder / "trace.json"), shell.report()["totals"]
     replays = Counter(each["name"] for each in timeline.named("replay"))
     assert replays.total() - replays["replay: plain"] == totals["twin_replays"] > 0

@@ -27,7 +27,7 @@ REWORDED = {
 }
 TRACED = {
     "forced": (FORCE, ["--steps", "4"]),
-    "trial": ("", ["--mode", "graph", "--steps", "90"]),
+    "trial": ("", ["--mode", "graph", "--steps", "600"]),
 }
 PLANT_RECORDS = [
     "sh",

@@ -54,10 +54,11 @@ def test_a_prefetch_starts_with_its_gap_and_nothing_in_the_graph_waits_for_it(tm
     ops = [op for op in trace.ops if op.launch == launch]
     gemms = [op for op in ops if op.kind == "gemm"]
     (prefetch,) = [op for op in ops if op.kind == "prefetch" and op.ranges[0][0] == gemms[3].a]
-    assert all(trace.ordered(gemm, prefetch) for gemm in gemms[:3])
+    # In the tail of each, and so after all but its reduction.
+    assert {gemm.first_id for gemm in gemms[:3]} <= set(prefetch.record["after"])
     gap = [op for op in ops if op.kind == "blas"][2:4]
     assert not any(trace.ordered(op, prefetch) for op in gap)
-    assert not any(trace.ordered(prefetch, op) for op in ops if op is not prefetch)
+    assert not any(trace.ordered(prefetch, op) for op in ops if op.kind != "prefetch")
 
 
 def test_max_bytes_caps_each_gap(tmp_path):
@@ -70,7 +71,7 @@ def test_max_bytes_caps_each_gap(tmp_path):
     ("name", "policy", "rerouted", "lanes", "reasons"),
     [
         ("independent-eager", "[pool]\nlanes = 5\n" + FORCE, 96, 5, {}),
-        ("independent-graph", "[pool]\nlanes = 1\n" + FORCE, 0, 0, {"no_branch": 48}),
+        ("independent-graph", "[pool]\nlanes = 1\n" + FORCE, 0, 0, {"no_branch": 96}),
         ("independent-eager", "[pool]\nworkspace_budget = 0\n" + FORCE, 0, 0, {"no_lane": 96}),
         # A handle turns out to cost 4 MiB, and is given back.
         ("independent_lt-eager", "[pool]\nworkspace_budget = 4MiB\n" + FORCE, 96, 3, {}),

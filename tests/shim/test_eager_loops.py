@@ -17,6 +17,7 @@ GPU_BOUND = {"SIDESTREAM_SIM_KERNEL_NS": "30000"}
 SMALL_L2 = {"SIDESTREAM_SIM_L2_KIB": "9"}
 PREFETCH = "[rule]\naction = inline\nprefetch = on\n"
 EAGER = "[rule]\nmode = eager\naction = auto\n"
+SEARCH = 420  # steps, with the learning
 GEMMS = 6  # in a step
 WEIGHT_BYTES = 16 * 1024 * 4
 
@@ -47,7 +48,7 @@ def test_a_host_bound_loop_is_looked_at_again(tmp_path):
 
 def test_a_win_reroutes_runs_and_no_lone_gemm_or_chain(tmp_path):
     options = {"policy": EAGER, "env": GPU_BOUND | SMALL_L2, "trace": tmp_path / "trace"}
-    stats = run_shimmed("eager_decode", 110, **options).stats
+    stats = run_shimmed("eager_decode", SEARCH, **options).stats
     assert (stats["guard_trials"], stats["guard_wins"]) == (1, 1)
     assert stats["guard_plain_ns"] - stats["guard_changed_ns"] == pytest.approx(60000, abs=3000)
     trace = Trace.load(tmp_path / "trace")
@@ -58,7 +59,7 @@ def test_a_win_reroutes_runs_and_no_lone_gemm_or_chain(tmp_path):
     # Prefetches were tried, and gain nothing where there is no cache.
     assert of_kind(trace, "prefetch")[-1].index < of_kind(trace, "gemm")[-10 * GEMMS].index
     # A fork, a mark and a join for each of the three, and nothing for the others.
-    assert calls_of_last_steps(tmp_path, 110, **GPU_BOUND) == 10 * 3 * 4
+    assert calls_of_last_steps(tmp_path, SEARCH, **GPU_BOUND) == 10 * 3 * 4
 
 
 def test_after_a_loss_the_loop_runs_plain(tmp_path):
@@ -102,7 +103,7 @@ def test_a_host_bound_loop_needs_no_rule():
 
 
 def test_with_no_rule_a_loop_still_tries_its_prefetches():
-    shimmed = run_both("eager_decode", 110, policy=None, env=GPU_BOUND | SMALL_L2)
+    shimmed = run_both("eager_decode", SEARCH, policy=None, env=GPU_BOUND | SMALL_L2)
     assert (shimmed.stats["gemms_rerouted"], shimmed.stats["guard_trials"]) == (0, 1)
     assert shimmed.stats["prefetches"] > 0
 

@@ -13,9 +13,9 @@ def prefetched_kib(tmp_path, name, policy=None):
 
 
 def test_weights_are_found_and_tables_caches_and_activations_are_not(tmp_path):
-    assert prefetched_kib(tmp_path, "own_kernels") == [[512, 256, 320], [640], [704]]
+    assert prefetched_kib(tmp_path, "own_kernels") == [[512], [256, 320], [640], [704]]
     stats = run_both("own_kernels", policy=None).stats
-    assert (stats["gemms_seen"], stats["twins"], stats["prefetches"]) == (0, 1, 3)
+    assert (stats["gemms_seen"], stats["twins"], stats["prefetches"]) == (0, 1, 4)
 
 
 @pytest.mark.parametrize(

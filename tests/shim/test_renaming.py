@@ -69,9 +69,10 @@ def test_a_handle_with_no_workspace_moves_its_values_too():
 @pytest.mark.parametrize(("join_ns", "wins"), [("", True), ("2000000", False)])
 def test_under_auto_the_guard_decides(shell, join_ns, wins):
     env = GPU_BOUND | {"SIDESTREAM_SIM_JOIN_NS": join_ns}
-    shell.shimmed(SCENARIOS, "reused_buffers_for_long", "200", env=env)
+    shell.shimmed(SCENARIOS, "reused_buffers_for_long", "600", env=env)
     ((guard,),) = [kind["guards"] for kind in shell.report()["kinds"]]
-    assert {"branches", "renamed branches"} <= {arm["arm"] for arm in guard["arms"]}
+    tried = {arm["settings"]["branches"] for arm in guard["arms"]}
+    assert {"gemms", "renamed_gemms"} <= tried
     assert guard["chosen"].startswith("renamed") == wins
 
 

@@ -52,8 +52,8 @@ def test_scenario(kind, name):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_trial(kind, name, policy):
     machine = {"SIDESTREAM_SIM_DEVICES": "2", "SIDESTREAM_SIM_KERNEL_NS": "30000"}
-    sanitized = run_sanitized(kind, [SCENARIOS, name, 200], policy, **machine)
-    assert_same(sanitized, run_plain(name, 200, env=machine))
+    sanitized = run_sanitized(kind, [SCENARIOS, name, 600], policy, **machine)
+    assert_same(sanitized, run_plain(name, 600, env=machine))
     assert sanitized.stats["guard_trials"] > 0
 
 

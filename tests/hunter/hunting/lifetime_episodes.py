@@ -12,7 +12,7 @@ from hunting.order import Buffer
 from hunting.program import Operand
 from hunting.state import Exec, Graph, Handle, Stream
 
-LAUNCHES_OF_A_TRIAL = 100  # with some to spare
+LAUNCHES_OF_A_SEARCH = 350  # with some to spare
 
 
 class LifetimeEpisodes:
@@ -201,13 +201,18 @@ class LifetimeEpisodes:
         shop.newest_workspace = False
 
     def outlast_a_trial(self) -> None:
-        """The guard comes to its result, and the twins that lost go."""
+        """The guard builds twins as it searches, by when the graph and more may be gone."""
+        dice, episodes = self.dice, self.episodes
         self.shop.long_run = True
-        name = self.graphs.instantiate(self.graphs.capture(["scal", "scal", "gemm", "gemm"]))
+        graph = self.graphs.capture(["scal", "scal", "gemm", dice.pick(("gemm", "lt"))])
         self.shop.long_run = False
-        if name:
-            stream = self.episodes.stream()
-            self.builder.add("launch", exec=name, stream=stream, again=LAUNCHES_OF_A_TRIAL)
+        if name := self.graphs.instantiate(graph):
+            stream = episodes.stream()
+            self.builder.add("launch", exec=name, stream=stream, again=dice.between(1, 40))
+            if dice.chance(0.5):
+                self.builder.add("destroy_graph", graph=graph)
+            dice.pick((episodes.replace_handle, episodes.replace_buffer, episodes.run))()
+            self.builder.add("launch", exec=name, stream=stream, again=LAUNCHES_OF_A_SEARCH)
             self.builder.add(self.dice.pick(("sync", "poll")), stream=stream)
             self.graphs.launch(name)
             if self.dice.chance(0.5):

@@ -9,7 +9,7 @@
 
 enum {
     LAUNCHES = 4,
-    TRIAL_LAUNCHES = 200, /* more than a trial takes */
+    TRIAL_LAUNCHES = 600, /* the most that a search takes */
     SPARE_HANDLES = 4,
     SETTLING_RESETS = 20,
     COUNTED_RESETS = 100,
