@@ -153,8 +153,9 @@ const struct policy_option policy_options[] = {
      .help = "Whether a graph's kernels with known footprints get branches: where that pays, "
              "whenever that is safe, or never."},
     {SETTING(GRAPH, WORD, "rename", graph_rename, "auto"), .words = switch_words,
-     .help = "Whether a twin moves short-lived values to private memory: if the guard measures a gain, "
-             "without asking it, or never."},
+     .help =
+         "Whether a twin moves short-lived values to private memory: if the guard measures a gain, "
+         "without asking it, or never."},
     {SETTING(GRAPH, WORD, "branches", graph_branches, "auto"), .words = branches_words,
      .help = "The one form of branching that the guard tries."},
 

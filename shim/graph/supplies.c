@@ -14,7 +14,7 @@ static struct need need_of(const struct note *note, uint32_t lane) {
     const struct saved_gemm *saved = note->saved;
     bool keeps_workspace = lane == OWN_LANE && note->has_workspace;
     return (struct need){saved->has_handle ? saved->handle.library : NULL,
-                         keeps_workspace ? (struct scratch){SCRATCH_NONE} : saved->scratch,
+                         keeps_workspace ? (struct scratch){.kind = SCRATCH_NONE} : saved->scratch,
                          hash_mix(hash_mix(0, note->scratch_user), lane)};
 }
 

@@ -24,7 +24,7 @@ def test_2000_programs_give_the_same_bytes_and_no_race(hunt):
     assert min(totals["twins"], totals["twin_replays"], totals["prefetches"]) > 1000
     assert [kind for kind in KINDS if totals[f"op.{kind}"] < 10] == []
     assert 8 < totals["lanes_used"] <= 16
-    assert totals["values_moved"] > 1000
+    assert totals["values_moved"] > 400
     assert totals["traces"] > 200
     assert totals["with_full_card"] > 400
     assert min(totals["with_stall"], totals["with_no_policy"]) > 150

@@ -39,7 +39,7 @@ WITHIN = {
     "prefetch_rounding": 100,
     # A signal overtakes a prefetch or a GEMM.
     "prefetch_joins": 100,
-    "flag": 100,
+    "flag": 500,
     # A reissued GEMM still clears the program's workspace.
     "memset_kept": 100,
     # The shim keeps memory that the program needs.

@@ -15,7 +15,7 @@ static void mutate(struct kernel_footprint *found, uint32_t index) {
         span->width -= SHORTEST_ELEMENT;
         span->end -= SHORTEST_ELEMENT;
     }
-    if (is("write_as_read") && index == 0) {
+    if (is("write_as_read") && index == 0 && footprint->count < FOOTPRINT_MAX_SPANS) {
         footprint->written &= ~1U;
         found->field[footprint->count] = found->field[0];
         footprint_add_run(footprint, ACCESS_WRITE, span->begin, 1);

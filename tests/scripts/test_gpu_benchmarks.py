@@ -60,7 +60,7 @@ def test_the_first_rows_have_their_time_whatever_hangs_before_them():
 def test_each_arm_warms_up_alone_and_then_they_take_turns(bench, tmp_path, monkeypatch):
     monkeypatch.setenv("TURNS", str(tmp_path / "turns"))
     bench.measure(row("name=a", "name=b", Arm("peer", ("fake name=c",))))
-    warm_up = [f"{name} {steps}" for name in "abc" for steps in (5, 2)]
+    warm_up = ["a 5", "a 2", "b 5", "b 2", "c 2"]  # the peer has no search to get past
     rounds = [f"{name} 10" for name in "abc" + "bca" + "cab"]
     assert (tmp_path / "turns").read_text().splitlines() == warm_up + rounds
 
@@ -115,7 +115,7 @@ def test_a_program_that_does_not_repeat_is_not_blamed_on_the_shim(bench):
 
 
 def test_an_arm_that_dies_drops_out_and_the_next_row_starts_it_again(bench):
-    result = bench.measure(row("", "dies=4", Arm("peer", ("fake dies=1",))))
+    result = bench.measure(row("", "dies=4", Arm("peer", ("fake dies=2",))))
     assert result.failures == {"no policy": "exit status 1: out of memory"}
     assert result.left_out == {"peer": "exit status 1: out of memory"}
     assert len(result.arms["plain"].microseconds) == 3

@@ -157,6 +157,7 @@ def test_only_picks_rows_and_groups_and_brings_the_bandwidth_for_a_floor(script)
         listing = script("gpu-check", "--list", "--only", *names).stdout
         return [line.split()[0] for line in listing.splitlines()]
 
-    assert chosen("experts", "hunt") == ["bandwidth", "experts-graph", "hunt", "experts-eager"]
+    experts = ["bandwidth", "experts-graph", "hunt", "experts-eager", "experts-ragged"]
+    assert chosen("experts", "hunt") == experts
     assert chosen("probe-card") == ["probe-card", "probe-again"]
     assert chosen("vllm-8", "sweep") == ["sweep", "vllm-8"]

@@ -34,6 +34,7 @@ NAMES = """
 """.split()  # noqa: SIM905
 # With a number of steps, a scenario runs under the guard.
 NAMES += ["like_graphs 170", "eager_decode 100", "pytorchs_kernels 3"]
+NAMES += ["fused_layers 160", "ragged_experts 40"]
 # Calls that only `diff`, hints or a later CUDA lead to.
 NAMES += ["hashed layers-graph", "hashed pytorchs_kernels", "doubtful_kernels", "later_cuda"]
 NAMES += ["hashed kernels_on_reused_buffers"]

@@ -46,6 +46,8 @@ def test_scenario(kind, name):
         ("two_ranks", None),
         ("pytorchs_kernels", None),
         ("reused_buffers_for_long", None),
+        ("fused_layers", None),
+        ("ragged_experts", "[rule]\nmode = eager\n"),
         ("eager_decode", "[rule]\nmode = eager\n"),
     ],
 )

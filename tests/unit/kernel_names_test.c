@@ -13,7 +13,8 @@ static void assert_are(enum kernel_kind kind, const char *const *names) {
 #define ASSERT_ARE(kind, ...) assert_are(kind, (const char *const[]){__VA_ARGS__, NULL})
 
 TEST(gemms_may_read_weights) {
-    ASSERT_ARE(KERNEL_PLAIN, "triton_tem_fused__to_copy_add_embedding_mean_mm_mul_pow_rsqrt_slice_t_view_14",
+    ASSERT_ARE(KERNEL_PLAIN,
+               "triton_tem_fused__to_copy_add_embedding_mean_mm_mul_pow_rsqrt_slice_t_view_14",
                "triton_tem_fused_bmm_3", "triton_red_fused_mm_mul_silu_4",
                "nvjet_tst_64x8_64x16_4x1_v_bz_TNT",
                "sm90_xmma_gemm_bf16bf16_bf16f32_f32_tn_n_tilesize64x64x64_warpgroupsize1x1x1",

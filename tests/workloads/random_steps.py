@@ -75,7 +75,7 @@ class RandomStep:
             lambda: x[self.order],
             lambda: x.index_select(0, self.order),
             lambda: x.gather(0, wide),
-            lambda: x + y.topk(2, dim)[0].sum(dim, keepdim=True),
+            lambda: x + y.topk(min(2, y.size(dim)), dim)[0].sum(dim, keepdim=True),
             lambda: x.softmax(dim),
             lambda: functional.layer_norm(x, [self.columns], y[0].to(x.dtype)),
             lambda: functional.rms_norm(x, [self.columns]),

@@ -62,15 +62,34 @@ def step_of_op(plain: Op, shimmed: Op) -> Step:
     return Step([plain], operands, plain.footprint.unknown)
 
 
-def _shift_of(runs: Runs, moves: Sequence[tuple[Op, dict[int, int]]]) -> int:
+def _is_no_padding(op: Op, place: int) -> bool:
+    return op.kind != "kernel" or [place, 8] in op.record.get("parameters", [])
+
+
+def _shift_of(runs: Runs, moves: Sequence[tuple[Op, dict[int, int]]], is_one_value: bool) -> int:
     """As the first op has it that names the operand. Padding may hold a stale copy of an address,
-    so one word that has changed is enough."""
+    so one word that has changed is enough. For an operand that is one value all through its
+    operator, a word in a struct that has not changed leaves the answer to the next op."""
     for begin, end in (runs[0][0], runs[0][0] + 1), (runs[0][0], runs[-1][1]):
+        is_named = False
         for op, shifts in moves:
             places = [place for place, word in op.addresses.items() if begin <= word < end]
-            if places:
-                return max(shifts.get(place, 0) for place in places)
+            shift = max((shifts.get(place, 0) for place in places), default=0)
+            if shift or any(not is_one_value or _is_no_padding(op, place) for place in places):
+                return shift
+            is_named |= bool(places)
+        if is_named:
+            break
     return 0
+
+
+def _is_one_value(runs: Runs, operator: Operator) -> bool:
+    def meets(other: Runs) -> bool:
+        return bool(other) and other[0][0] < runs[-1][1] and runs[0][0] < other[-1][1]
+
+    blocks = sum(map(meets, operator.blocks))
+    is_written = blocks > 0 or any(map(meets, operator.outputs))
+    return blocks <= 1 and not (is_written and any(map(meets, operator.inputs)))
 
 
 def _step_of_operator(operator: Operator, ops: list[Op], partners: Mapping[Op, Op]) -> Step:
@@ -84,7 +103,7 @@ def _step_of_operator(operator: Operator, ops: list[Op], partners: Mapping[Op, O
     operands = [
         Operand(
             tuple(Access(mode, begin, end - begin, 1, 0, 1, 0) for begin, end in runs),
-            _shift_of(runs, in_order),
+            _shift_of(runs, in_order, _is_one_value(runs, operator)),
             is_temporary,
         )
         for mode, tensors, in_order, is_temporary in kinds
