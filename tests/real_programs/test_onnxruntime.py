@@ -62,14 +62,24 @@ def test_its_graph_gets_a_twin_with_no_policy(graph, model):
     assert all(a.launch and a.launch == b.launch for a, b in pairs)
 
 
+def test_v_runs_beside_q_and_k_once_their_results_are_renamed(graph, model):
+    """In the encoder a kernel of ONNX Runtime's own comes between them."""
+    assert (graph.forced.run.stats["values_moved"] > 0) == (model == "products")
+    pairs = {"encoder": LAYERS, "products": 4}  # v is beside q, k and their product
+    assert (
+        sum(bool(a.launch) for a, _ in concurrent_gemms(graph.forced.trace)) == STEPS * pairs[model]
+    )
+
+
 def test_a_broken_shim_would_be_noticed(eager, graph):
     assert eager.expose("conflict_wait") and graph.expose("twin_join")
     assert not eager.expose("none")
 
 
 def test_weights_are_prefetched_where_there_are_gaps(graph, model):
-    weights = [op.a for op in graph.forced.ops("gemm") if op.m == op.k == 256]
-    prefetched = {address for op in graph.forced.ops("prefetch") for address, _ in op.ranges}
+    traced = graph.forced if model == "encoder" else graph.default
+    weights = [op.a for op in traced.ops("gemm") if op.m == op.k == 256]
+    prefetched = {address for op in traced.ops("prefetch") for address, _ in op.ranges}
     # The only gap among the products is the one of q and k, which comes before v's weight.
     assert prefetched == set(weights if model == "encoder" else weights[-1:])
 
