@@ -25,8 +25,7 @@ static const struct {
 };
 
 static bool has_part(const char *name, const char *part) {
-    return *part == '^' ? strncmp(name, part + 1, strlen(part + 1)) == 0
-                        : strcasestr(name, part) != NULL;
+    return *part == '^' ? strstr(name, part + 1) == name : strcasestr(name, part) != NULL;
 }
 
 enum kernel_kind kernel_kind_of(const char *name) {

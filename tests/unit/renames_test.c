@@ -234,7 +234,7 @@ TEST(in_any_order_that_the_plan_allows_each_read_gets_its_write) {
         start_random_graph(&seed, round % 100 == 0 ? 300 : 30, false);
         moved += values_moved();
         assert_true(plan.moves.values == 0 || (plan.features & FEATURE_BRANCHES) != 0);
-        uint64_t digests[MOST_OPS];
+        uint64_t digests[MOST_OPS] = {0};
         bool is_done[MOST_OPS] = {0};
         memset(plain, 0, sizeof plain);
         memset(planned, 0xFF, sizeof planned);
