@@ -3,6 +3,7 @@ nothing about a GPU."""
 
 import json
 import re
+import signal
 from itertools import pairwise
 
 import pytest
@@ -179,10 +180,20 @@ def test_the_report_shows_what_was_tried_and_what_won(shell):
     assert re.search(r"What won\n.*\n.*branches=none short_gap=200 .*attention_gap=25", text)
 
 
+# A warm-up and three pairs try the winner. The count ends the search, and no clock does.
+SEVEN_RUNS = """
+echo >> runs
+[ $(wc -l < runs) -le 7 ] && exec "$@"
+kill -TERM $(cut -d' ' -f4 /proc/$PPID/stat); exec sleep 600
+"""
+
+
 def test_tune_writes_the_winner_as_a_policy(shell):
     env = CARD | gaps(200, 25) | {"TIMED": "1", "ONE_LAYER": "1"}
-    words = ["tune", "--json", "--minimize", r"time_us (\S+)", "--budget", "6s", "--unverified"]
-    done = shell.run(SIM, shell.command, *words, "--", SCENARIOS, "fused_layers", "600", env=env)
+    words = ["tune", "--json", "--minimize", r"time_us (\S+)", "--unverified"]
+    program = ["sh", "-c", SEVEN_RUNS, "sh", SCENARIOS, "fused_layers", "600"]
+    stopped = 128 + signal.SIGTERM
+    done = shell.run(SIM, shell.command, *words, "--", *program, env=env, status=stopped)
     tuned = json.loads(done.out)
     assert (tuned["outcome"], tuned["winner"]["attention_gap"]) == ("tuned", "25")
     written = (shell.folder / "sidestream.ini").read_text()
