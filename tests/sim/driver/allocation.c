@@ -142,8 +142,7 @@ static void get_attribute(void *data, CUpointer_attribute attribute, CUdeviceptr
         *(CUcontext *)data = mapping->context;
         break;
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
-        *(unsigned int *)data = !found                          ? 0
-                                : mapping_is_host_memory(found) ? CU_MEMORYTYPE_HOST
+        *(unsigned int *)data = !found ? 0 : mapping_is_host_memory(found) ? CU_MEMORYTYPE_HOST
                                                                 : CU_MEMORYTYPE_DEVICE;
         break;
     case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
@@ -167,6 +166,9 @@ static void get_attribute(void *data, CUpointer_attribute attribute, CUdeviceptr
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
         *(size_t *)data = mapping->bytes;
         break;
+    case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
+        *(unsigned int *)data = found && mapping->kind == MEMORY_DEVICE;
+        break;
     default:
         fault("unmodelled", "pointer attribute %d is not modelled", (int)attribute);
     }
@@ -185,13 +187,5 @@ CUresult model_cuPointerGetAttributes(unsigned int count, CUpointer_attribute *a
     for (unsigned int i = 0; i < count; i++) {
         get_attribute(data[i], attributes[i], address);
     }
-    return CUDA_SUCCESS;
-}
-
-CUresult model_cuIpcGetMemHandle(CUipcMemHandle *handle, CUdeviceptr address) {
-    const struct mapping *mapping = mapping_at(address);
-    REQUIRE(handle && mapping && mapping->kind == MEMORY_DEVICE, CUDA_ERROR_INVALID_VALUE);
-    *handle = (CUipcMemHandle){{0}};
-    memcpy(handle->reserved, &mapping->id, sizeof mapping->id);
     return CUDA_SUCCESS;
 }

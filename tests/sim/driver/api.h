@@ -42,6 +42,7 @@ enum object_kind {
     OBJECT_POOL,
     OBJECT_PHYSICAL_MEMORY,
     OBJECT_USER,
+    OBJECT_CONDITION,
 };
 
 /* Every handle starts with one of these, so that a stale handle is refused rather than followed. */

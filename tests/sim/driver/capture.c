@@ -92,6 +92,7 @@ CUresult capture_check_stream(CUstream stream) {
 void capture_add(CUstream stream, const struct work *work) {
     CUgraphNode node = graph_add(stream->capture->graph, work);
     bool is_kernel = work->type == CU_GRAPH_NODE_TYPE_KERNEL;
+    node->was_captured = true;
     bool starts_early = work_starts_early(work);
     for (size_t i = 0; i < stream->capture_tail.list.count; i++) {
         struct edge edge = stream->capture_tail.list.items[i];
@@ -196,15 +197,21 @@ CUresult model_cuStreamBeginCaptureToGraph(CUstream stream, CUgraph graph, const
     return result;
 }
 
+/* Only captured work needs joining: NCCL leaves its streams behind event nodes that it adds. */
 static bool is_joined(const struct capture *capture) {
-    bool *reached = graph_ancestors(capture->graph, &capture->streams.items[0]->capture_tail);
-    bool joined = true;
+    CUgraph graph = capture->graph;
+    struct edges tails = {0};
     for (size_t i = 1; i < capture->streams.count; i++) {
-        const struct edges *tail = &capture->streams.items[i]->capture_tail;
-        for (size_t j = 0; j < tail->list.count; j++) {
-            joined = joined && reached[tail->list.items[j].from->index];
-        }
+        edges_merge(&tails, &capture->streams.items[i]->capture_tail);
     }
+    bool *forked = graph_ancestors(graph, &tails);
+    bool *reached = graph_ancestors(graph, &capture->streams.items[0]->capture_tail);
+    bool joined = true;
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        joined &= reached[i] || !forked[i] || !graph->nodes.items[i]->was_captured;
+    }
+    VECTOR_FREE(tails.list);
+    free(forked);
     free(reached);
     return joined;
 }

@@ -211,3 +211,54 @@ CUresult model_cuMemcpy2DUnaligned_v2(const CUDA_MEMCPY2D *rows) {
 CUresult model_cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *rows, CUstream stream) {
     return copy_rows(rows, stream, false);
 }
+
+static CUresult check_batch_attributes(size_t copies, const CUmemcpyAttributes *attributes,
+                                       const size_t *firsts, size_t count) {
+    REQUIRE(attributes && firsts && count, CUDA_ERROR_INVALID_VALUE);
+    for (size_t i = 0; i < count; i++) {
+        REQUIRE((i ? firsts[i] > firsts[i - 1] : firsts[i] == 0) && firsts[i] < copies &&
+                    attributes[i].srcAccessOrder >= CU_MEMCPY_SRC_ACCESS_ORDER_STREAM &&
+                    attributes[i].srcAccessOrder <= CU_MEMCPY_SRC_ACCESS_ORDER_ANY,
+                CUDA_ERROR_INVALID_VALUE);
+    }
+    return CUDA_SUCCESS;
+}
+
+/* A pageable source is read during the call, and any other in the stream's order. */
+CUresult model_cuMemcpyBatchAsync_v2(CUdeviceptr *to, CUdeviceptr *from, size_t *bytes, size_t count,
+                                     CUmemcpyAttributes *attributes, size_t *firsts,
+                                     size_t attribute_count, CUstream stream) {
+    TRY(stream_for_work(&stream));
+    REQUIRE(to && from && bytes && !stream_is_legacy(stream), CUDA_ERROR_INVALID_VALUE);
+    TRY(check_batch_attributes(count, attributes, firsts, attribute_count));
+    if (stream->capture) {
+        fault_unmodelled("capturing a batch of copies");
+    }
+    struct work *works = allocate(count * sizeof *works);
+    CUresult status = CUDA_SUCCESS;
+    for (size_t i = 0; status == CUDA_SUCCESS && i < count; i++) {
+        status = copy_work(&works[i], &(CUDA_MEMCPY3D){.srcMemoryType = ANY, .srcDevice = from[i],
+                                                       .dstMemoryType = ANY, .dstDevice = to[i],
+                                                       .WidthInBytes = bytes[i], .Height = 1, .Depth = 1});
+    }
+    for (size_t i = 0; status == CUDA_SUCCESS && i < count; i++) {
+        if (memory_is_pageable(from[i])) {
+            stage_source(&works[i].copy);
+        }
+    }
+    if (status == CUDA_SUCCESS) {
+        stream_enqueue_unordered(stream, works, count);
+    }
+    free(works);
+    return status;
+}
+
+CUresult model_cuMemcpyBatchAsync(CUdeviceptr *to, CUdeviceptr *from, size_t *bytes, size_t count,
+                                  CUmemcpyAttributes *attributes, size_t *firsts,
+                                  size_t attribute_count, size_t *failed, CUstream stream) {
+    if (failed) {
+        *failed = SIZE_MAX;
+    }
+    return model_cuMemcpyBatchAsync_v2(to, from, bytes, count, attributes, firsts, attribute_count,
+                                       stream);
+}

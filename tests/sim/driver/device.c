@@ -3,6 +3,7 @@
 #include "common/books.h"
 #include "driver/context.h"
 #include "driver/timing.h"
+#include "driver/visible.h"
 
 #include <stdio.h>
 
@@ -50,6 +51,9 @@ static int attributes[CU_DEVICE_ATTRIBUTE_MAX] = {
     IS(COOPERATIVE_LAUNCH, 1),
     IS(CLUSTER_LAUNCH, 1),
     IS(VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, 1),
+    IS(HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED, 1),
+    IS(HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, 1),
+    IS(IPC_EVENT_SUPPORTED, 1),
     IS(MEMORY_POOLS_SUPPORTED, 1),
     IS(MAX_ACCESS_POLICY_WINDOW_SIZE, 128 << 20),
     IS(MEM_SYNC_DOMAIN_COUNT, 4),
@@ -58,18 +62,25 @@ static int attributes[CU_DEVICE_ATTRIBUTE_MAX] = {
 };
 
 CUresult devices_init(void) {
-    device_count = machine_device_count();
-    total_bytes = machine_device_bytes();
+    total_bytes = machine_card_bytes();
     (void)machine_capability(0); /* a bad setting stops the program at once */
     attributes[CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE] =
         (int)(setting("SIDESTREAM_SIM_L2_KIB", 50 * KIB) * KIB);
     attributes[CU_DEVICE_ATTRIBUTE_MAX_PERSISTING_L2_CACHE_SIZE] =
         attributes[CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE] / 8 * 5;
-    return device_count ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
+    return visible_cards_read(&device_count);
 }
 
 bool device_exists(CUdevice device) {
     return device >= 0 && device < device_count;
+}
+
+CUdevice device_of_card(int card) {
+    CUdevice device = device_count - 1;
+    while (device >= 0 && simulated_card_of[device] != card) {
+        device--;
+    }
+    return device;
 }
 
 bool location_is_device(CUmemLocation location) {
@@ -84,14 +95,18 @@ int device_attribute(CUdevice_attribute attribute) {
                : attributes[attribute];
 }
 
+static _Atomic uint64_t *bytes_in_use(CUdevice device) {
+    return &simulated_bytes_in_use[simulated_card_of[device]];
+}
+
 CUresult device_take_memory(CUdevice device, uint64_t bytes) {
-    REQUIRE(bytes <= total_bytes - simulated_bytes_in_use[device], CUDA_ERROR_OUT_OF_MEMORY);
-    simulated_bytes_in_use[device] += bytes;
+    REQUIRE(bytes <= total_bytes - *bytes_in_use(device), CUDA_ERROR_OUT_OF_MEMORY);
+    *bytes_in_use(device) += bytes;
     return CUDA_SUCCESS;
 }
 
 void device_return_memory(CUdevice device, uint64_t bytes) {
-    simulated_bytes_in_use[device] -= bytes;
+    *bytes_in_use(device) -= bytes;
 }
 
 static CUresult check_query(const void *result, CUdevice device) {
@@ -114,22 +129,27 @@ CUresult model_cuDeviceGet(CUdevice *device, int ordinal) {
 CUresult model_cuDeviceGetName(char *name, int length, CUdevice device) {
     TRY(check_query(name, device));
     REQUIRE(length > 0, CUDA_ERROR_INVALID_VALUE);
-    snprintf(name, (size_t)length, "%s", machine_device_name(device).text);
+    snprintf(name, (size_t)length, "%s", machine_card_name(simulated_card_of[device]).text);
     return CUDA_SUCCESS;
 }
 
 CUresult model_cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device) {
     TRY(check_query(uuid, device));
-    *uuid = (CUuuid){"simulated-gpu"};
-    uuid->bytes[sizeof uuid->bytes - 1] = (char)device;
+    memcpy(uuid->bytes, machine_card_uuid(simulated_card_of[device]).bytes, sizeof uuid->bytes);
     return CUDA_SUCCESS;
 }
 
 CUresult model_cuDeviceGetPCIBusId(char *text, int length, CUdevice device) {
     TRY(check_query(text, device));
     REQUIRE(length > 0, CUDA_ERROR_INVALID_VALUE);
-    snprintf(text, (size_t)length, "0000:%02x:00.0", device + 1);
+    snprintf(text, (size_t)length, "0000:%02x:00.0", machine_card_bus(simulated_card_of[device]));
     return CUDA_SUCCESS;
+}
+
+CUresult model_cuDeviceGetByPCIBusId(CUdevice *device, const char *address) {
+    REQUIRE(device && address, CUDA_ERROR_INVALID_VALUE);
+    *device = device_of_card(machine_card_at(address));
+    return check_query(device, *device);
 }
 
 CUresult model_cuDeviceTotalMem_v2(size_t *bytes, CUdevice device) {
@@ -141,8 +161,8 @@ CUresult model_cuDeviceTotalMem_v2(size_t *bytes, CUdevice device) {
 CUresult model_cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
     TRY(check_query(value, device));
     REQUIRE(attribute > 0 && attribute < CU_DEVICE_ATTRIBUTE_MAX, CUDA_ERROR_INVALID_VALUE);
-    struct capability capability = machine_capability(device);
-    *value = attribute == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID                 ? device + 1
+    struct capability capability = device_capability(device);
+    *value = attribute == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID                 ? machine_card_bus(simulated_card_of[device])
              : attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? capability.major
              : attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR
                  ? capability.minor
@@ -161,7 +181,7 @@ CUresult model_cuMemGetInfo_v2(size_t *free_bytes, size_t *total) {
     CUcontext context;
     TRY(context_current(&context));
     if (free_bytes) {
-        *free_bytes = total_bytes - simulated_bytes_in_use[context->device];
+        *free_bytes = total_bytes - *bytes_in_use(context->device);
     }
     if (total) {
         *total = total_bytes;

@@ -12,6 +12,8 @@ enum {
 
 CUresult devices_init(void);
 bool device_exists(CUdevice device);
+/* Negative if the process does not see it. */
+CUdevice device_of_card(int card);
 bool location_is_device(CUmemLocation location);
 int device_attribute(CUdevice_attribute attribute);
 CUresult device_take_memory(CUdevice device, uint64_t bytes);

@@ -2,6 +2,7 @@
 
 #include "driver/capture.h"
 #include "driver/context.h"
+#include "driver/queue.h"
 #include "driver/stream.h"
 
 void event_set(CUevent event, struct op *recorded) {
@@ -59,6 +60,9 @@ CUresult model_cuEventRecordWithFlags(CUevent event, CUstream stream, unsigned i
     } else {
         stream_add_marker(stream, NULL);
         event_set(event, stream->tail);
+        if (event->flags & CU_EVENT_INTERPROCESS) {
+            (void)queue_advance(stream->tail); /* no other process can make this one's work run */
+        }
     }
     return CUDA_SUCCESS;
 }

@@ -15,6 +15,7 @@ struct CUevent_st {
     struct edges captured;
 };
 
+CUresult model_cuEventCreate(CUevent *event, unsigned int flags);
 void event_set(CUevent event, struct op *recorded);
 
 /* The event stands for all of the context's work; or all later work there waits for it. */

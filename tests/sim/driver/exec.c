@@ -1,5 +1,6 @@
 #include "driver/exec.h"
 
+#include "driver/conditional.h"
 #include "driver/kernel.h"
 #include "driver/memory.h"
 
@@ -8,8 +9,10 @@ static bool is_acyclic(CUgraph graph) {
     bool acyclic = order != NULL;
     free(order);
     for (size_t i = 0; acyclic && i < graph->nodes.count; i++) {
-        const struct work *work = &graph->nodes.items[i]->work;
-        acyclic = work->type != CU_GRAPH_NODE_TYPE_GRAPH || is_acyclic(work->child);
+        struct inner_graphs inner = inner_graphs_of(&graph->nodes.items[i]->work);
+        for (size_t j = 0; j < inner.count; j++) {
+            acyclic &= is_acyclic(inner.items[j]);
+        }
     }
     return acyclic;
 }
@@ -20,9 +23,9 @@ CUresult model_cuGraphInstantiateWithFlags(CUgraphExec *exec, CUgraph graph,
                                      CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY |
                                      CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH;
     REQUIRE(exec && object_is(graph, OBJECT_GRAPH) && !graph->was_moved && !(flags & ~known) &&
-                is_acyclic(graph),
+                is_acyclic(graph) && conditional_bodies_are_valid(graph),
             CUDA_ERROR_INVALID_VALUE);
-    REQUIRE(!graph->instances || !graph_has_memory_nodes(graph), CUDA_ERROR_NOT_SUPPORTED);
+    REQUIRE(!graph->instances || !graph_is_unique(graph), CUDA_ERROR_NOT_SUPPORTED);
     *exec = object_create(OBJECT_EXEC, sizeof **exec);
     (*exec)->graph = graph_clone(graph);
     (*exec)->source = graph;
@@ -136,6 +139,9 @@ CUgraphExecUpdateResult exec_can_update(const struct work *old, const struct wor
     bool allowed = true;
     if (old->type == CU_GRAPH_NODE_TYPE_GRAPH) {
         return compare(old->child, fresh->child).result;
+    }
+    if (old->type == CU_GRAPH_NODE_TYPE_CONDITIONAL) {
+        fault_unmodelled("updating a conditional node");
     }
     if (old->type == CU_GRAPH_NODE_TYPE_KERNEL) {
         REQUIRE(old->kernel.context == fresh->kernel.context,

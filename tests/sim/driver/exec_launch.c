@@ -1,5 +1,6 @@
 /* Launching an executable graph: each node becomes an operation. */
 #include "driver/capture.h"
+#include "driver/conditional.h"
 #include "driver/event.h"
 #include "driver/exec.h"
 #include "driver/memory.h"
@@ -58,8 +59,12 @@ static struct op *submit_node(CUgraphNode node, struct op *op, struct origin ori
         mapping_at(work->allocation)->live = false;
     } else if (work->type == CU_GRAPH_NODE_TYPE_EVENT_RECORD) {
         event_set(event_of(work), op);
-    } else if (work->type == CU_GRAPH_NODE_TYPE_GRAPH) {
-        struct op *end = submit_graph(work->child, op, origin);
+    }
+    CUgraph inner = work->type == CU_GRAPH_NODE_TYPE_GRAPH         ? work->child
+                    : work->type == CU_GRAPH_NODE_TYPE_CONDITIONAL ? conditional_choice(&work->conditional)
+                                                                   : NULL;
+    if (inner) {
+        struct op *end = submit_graph(inner, op, origin);
         op_release(op);
         return end;
     }

@@ -40,18 +40,30 @@ CUgraph graph_create(void) {
     return object_create(OBJECT_GRAPH, sizeof(struct CUgraph_st));
 }
 
+struct inner_graphs inner_graphs_of(struct work *work) {
+    return work->type == CU_GRAPH_NODE_TYPE_CONDITIONAL
+               ? (struct inner_graphs){work->conditional.bodies, work->conditional.count}
+               : (struct inner_graphs){&work->child, work->type == CU_GRAPH_NODE_TYPE_GRAPH};
+}
+
+static void release_work(struct work *work) {
+    struct inner_graphs inner = inner_graphs_of(work);
+    for (size_t i = 0; i < inner.count; i++) {
+        graph_destroy(inner.items[i]);
+    }
+    graph_memory_release(work);
+}
+
 void node_set_work(CUgraphNode node, const struct work *work) {
-    CUgraph old_child = node->work.type == CU_GRAPH_NODE_TYPE_GRAPH ? node->work.child : NULL;
-    graph_memory_retain(work);
-    graph_memory_release(&node->work);
-    node->work = *work;
-    if (work->type == CU_GRAPH_NODE_TYPE_GRAPH) {
-        node->work.child = graph_clone(work->child);
-        node->work.child->is_child = true;
+    struct work fresh = *work;
+    struct inner_graphs inner = inner_graphs_of(&fresh);
+    for (size_t i = 0; i < inner.count; i++) {
+        inner.items[i] = graph_clone(inner.items[i]);
+        inner.items[i]->is_child = true;
     }
-    if (old_child) {
-        graph_destroy(old_child);
-    }
+    graph_memory_retain(&fresh);
+    release_work(&node->work);
+    node->work = fresh;
 }
 
 CUgraphNode graph_add(CUgraph graph, const struct work *work) {
@@ -82,10 +94,7 @@ CUgraph graph_clone(CUgraph graph) {
 }
 
 static void node_destroy(CUgraphNode node) {
-    if (node->work.type == CU_GRAPH_NODE_TYPE_GRAPH) {
-        graph_destroy(node->work.child);
-    }
-    graph_memory_release(&node->work);
+    release_work(&node->work);
     VECTOR_FREE(node->peer_access);
     VECTOR_FREE(node->incoming.list);
     object_destroy(node);
@@ -111,12 +120,13 @@ CUgraphNode graph_find_clone(CUgraph graph, CUgraphNode original) {
     return NULL;
 }
 
-bool graph_has_memory_nodes(CUgraph graph) {
+bool graph_is_unique(CUgraph graph) {
     for (size_t i = 0; i < graph->nodes.count; i++) {
         const struct work *work = &graph->nodes.items[i]->work;
         if (work->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC ||
             work->type == CU_GRAPH_NODE_TYPE_MEM_FREE ||
-            (work->type == CU_GRAPH_NODE_TYPE_GRAPH && graph_has_memory_nodes(work->child))) {
+            work->type == CU_GRAPH_NODE_TYPE_CONDITIONAL ||
+            (work->type == CU_GRAPH_NODE_TYPE_GRAPH && graph_is_unique(work->child))) {
             return true;
         }
     }
@@ -183,7 +193,7 @@ CUresult model_cuGraphDestroy(CUgraph graph) {
 
 CUresult model_cuGraphClone(CUgraph *clone, CUgraph graph) {
     REQUIRE(clone && object_is(graph, OBJECT_GRAPH), CUDA_ERROR_INVALID_VALUE);
-    REQUIRE(!graph_has_memory_nodes(graph), CUDA_ERROR_NOT_SUPPORTED);
+    REQUIRE(!graph_is_unique(graph), CUDA_ERROR_NOT_SUPPORTED);
     *clone = graph_clone(graph);
     return CUDA_SUCCESS;
 }
@@ -199,7 +209,7 @@ CUresult model_cuGraphDestroyNode(CUgraphNode node) {
     REQUIRE(object_is(node, OBJECT_NODE), CUDA_ERROR_INVALID_VALUE);
     CUgraph graph = node->graph;
     REQUIRE(!graph->being_captured, CUDA_ERROR_ILLEGAL_STATE);
-    REQUIRE(!graph_has_memory_nodes(graph), CUDA_ERROR_NOT_SUPPORTED);
+    REQUIRE(!graph_is_unique(graph), CUDA_ERROR_NOT_SUPPORTED);
     VECTOR_ERASE(graph->nodes, node->index);
     for (size_t i = 0; i < graph->nodes.count; i++) {
         CUgraphNode other = graph->nodes.items[i];

@@ -19,11 +19,10 @@ struct CUgraphNode_st {
     CUgraph graph;
     size_t index;
     uint64_t original_id; /* of the node that this is a clone of; else 0 */
-    struct work work;     /* owns a child graph */
+    struct work work;     /* owns its inner graphs */
     struct edges incoming;
-    bool disabled;
+    bool disabled, was_captured;
     void *arguments[MAX_PARAMETERS];     /* the array that cuGraphKernelNodeGetParams hands out */
-    size_t packed_bytes;                 /* which that array may point at */
     VECTOR(CUmemAccessDesc) peer_access; /* of an allocation node; only reported */
 };
 
@@ -48,12 +47,21 @@ CUgraph graph_create(void) __attribute__((returns_nonnull));
 CUgraph graph_clone(CUgraph graph) __attribute__((returns_nonnull));
 void graph_destroy(CUgraph graph);
 
-/* Both take a copy of a child graph. */
+/* A child graph, or a conditional node's bodies. */
+struct inner_graphs {
+    CUgraph *items;
+    size_t count;
+};
+struct inner_graphs inner_graphs_of(struct work *work);
+
+/* Both take a copy of each inner graph. */
 CUgraphNode graph_add(CUgraph graph, const struct work *work) __attribute__((returns_nonnull));
 void node_set_work(CUgraphNode node, const struct work *work);
 
 CUgraphNode graph_find_clone(CUgraph graph, CUgraphNode original);
-bool graph_has_memory_nodes(CUgraph graph);
+/* With an allocation, free or conditional node, it cannot be cloned, made a child, cut, or
+ * instantiated twice. */
+bool graph_is_unique(CUgraph graph);
 
 /* For each node, whether it is one of `nodes` or comes before one. The caller frees it. */
 bool *graph_ancestors(CUgraph graph, const struct edges *nodes);

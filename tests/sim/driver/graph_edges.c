@@ -129,7 +129,7 @@ CUresult model_cuGraphRemoveDependencies_v2(CUgraph graph, const CUgraphNode *fr
                                             size_t count) {
     REQUIRE(object_is(graph, OBJECT_GRAPH) && ((from && to) || !count), CUDA_ERROR_INVALID_VALUE);
     REQUIRE(!graph->being_captured, CUDA_ERROR_ILLEGAL_STATE);
-    REQUIRE(!count || !graph_has_memory_nodes(graph), CUDA_ERROR_NOT_SUPPORTED);
+    REQUIRE(!count || !graph_is_unique(graph), CUDA_ERROR_NOT_SUPPORTED);
     for (size_t i = 0; i < count; i++) {
         TRY(check_ends(graph, from[i], to[i]));
         CUgraphEdgeData wanted = data ? data[i] : (CUgraphEdgeData){0};

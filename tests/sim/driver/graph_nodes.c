@@ -45,10 +45,9 @@ static void list_arguments(CUgraphNode node) {
         node->arguments[0] = kernel->argument.native.payload;
         return;
     }
-    if (kernel->packed) {
-        node->packed_bytes = parameters_bytes(parameters);
+    if (kernel->packed_bytes) {
         void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &kernel->argument,
-                         CU_LAUNCH_PARAM_BUFFER_SIZE, &node->packed_bytes, CU_LAUNCH_PARAM_END};
+                         CU_LAUNCH_PARAM_BUFFER_SIZE, &kernel->packed_bytes, CU_LAUNCH_PARAM_END};
         memcpy(node->arguments, extra, sizeof extra);
         return;
     }
@@ -70,8 +69,8 @@ CUresult model_cuGraphKernelNodeGetParams_v2(CUgraphNode node, CUDA_KERNEL_NODE_
                                         kernel->block[1],
                                         kernel->block[2],
                                         kernel->shared_bytes,
-                                        kernel->packed ? NULL : node->arguments,
-                                        kernel->packed ? node->arguments : NULL,
+                                        kernel->packed_bytes ? NULL : node->arguments,
+                                        kernel->packed_bytes ? node->arguments : NULL,
                                         kernel->named_as_kernel ? (CUkernel)kernel->function : NULL,
                                         kernel->context};
     return CUDA_SUCCESS;

@@ -1,4 +1,5 @@
 /* The calls that take any type of node, as a tagged union. */
+#include "driver/conditional.h"
 #include "driver/graph_memory.h"
 #include "driver/kernel.h"
 #include "driver/node.h"
@@ -26,7 +27,7 @@ static CUresult check_params(const CUgraphNodeParams *params) {
         [CU_GRAPH_NODE_TYPE_EVENT_RECORD] = MEMBER_BYTES(eventRecord),
         [CU_GRAPH_NODE_TYPE_MEM_ALLOC] = MEMBER_BYTES(alloc),
         [CU_GRAPH_NODE_TYPE_MEM_FREE] = MEMBER_BYTES(free),
-        [CU_GRAPH_NODE_TYPE_CONDITIONAL] = 0,
+        [CU_GRAPH_NODE_TYPE_CONDITIONAL] = MEMBER_BYTES(conditional),
     };
     REQUIRE(params && params->type < COUNT_OF(used_bytes), CUDA_ERROR_INVALID_VALUE);
     size_t used = used_bytes[params->type];
@@ -59,7 +60,7 @@ static CUresult describe_memset(struct work *work, const CUDA_MEMSET_NODE_PARAMS
                                                   fill->elementSize, fill->width, fill->height});
 }
 
-/* Refuses allocation and free nodes, which can only be added. */
+/* Refuses allocation, free and conditional nodes, which can only be added. */
 static CUresult describe(struct work *work, const CUgraphNodeParams *params) {
     switch (params->type) {
     case CU_GRAPH_NODE_TYPE_KERNEL:
@@ -124,6 +125,9 @@ CUresult model_cuGraphAddNode(CUgraphNode *node, CUgraph graph, const CUgraphNod
     TRY(check_params(params));
     if (params->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) {
         return add_allocation(node, graph, after, count, &params->alloc);
+    }
+    if (params->type == CU_GRAPH_NODE_TYPE_CONDITIONAL) {
+        return conditional_add(node, graph, after, count, &params->conditional);
     }
     if (params->type == CU_GRAPH_NODE_TYPE_MEM_FREE) {
         return graph_add_free(node, graph, after, count, params->free.dptr);

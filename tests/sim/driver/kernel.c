@@ -30,12 +30,17 @@ static CUresult keep_arguments(struct kernel_work *kernel, const CUDA_KERNEL_NOD
             buffer_bytes = *(size_t *)extra[1];
         }
     }
-    kernel->packed = !params->kernelParams;
-    REQUIRE(!kernel->packed || (buffer && buffer_bytes >= parameters_bytes(parameters)),
-            CUDA_ERROR_INVALID_VALUE);
+    if (!params->kernelParams) {
+        /* NCCL gives only the first part of a parameter, as far as its kernel will read. */
+        REQUIRE(buffer && buffer_bytes > parameters->at[parameters->count - 1].offset,
+                CUDA_ERROR_INVALID_VALUE);
+        kernel->packed_bytes = min_u64(buffer_bytes, parameters_bytes(parameters));
+        memcpy(kernel->argument.bytes, buffer, kernel->packed_bytes);
+        return CUDA_SUCCESS;
+    }
     for (size_t i = 0; i < parameters->count; i++) {
         size_t offset = parameters->at[i].offset;
-        const void *argument = kernel->packed ? buffer + offset : params->kernelParams[i];
+        const void *argument = params->kernelParams[i];
         REQUIRE(argument, CUDA_ERROR_INVALID_VALUE);
         memcpy(kernel->argument.bytes + offset, argument, parameters->at[i].bytes);
     }

@@ -135,8 +135,26 @@ void physical_release(struct physical *physical) {
     if (physical->file >= 0) {
         close(physical->file);
     }
+    if (physical->handle) {
+        object_destroy(physical->handle);
+    }
     history_free(&physical->history);
     free(physical);
+}
+
+void physical_create_file(struct physical *physical) {
+    physical->file = memfd_create("simulated device memory", MFD_CLOEXEC);
+    if (physical->file < 0 ||
+        ftruncate(physical->file, (off_t)round_up(physical->bytes, PAGE_BYTES)) != 0) {
+        fault("host-memory", "the simulator cannot make a file for device memory");
+    }
+}
+
+void physical_show(const struct physical *physical, void *view, uint64_t bytes) {
+    if (mmap(view, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, physical->file, 0) ==
+        MAP_FAILED) {
+        fault("host-memory", "the simulator cannot map a file of device memory");
+    }
 }
 
 void physical_release_once_observed(struct physical *physical, const struct op *op) {
@@ -180,7 +198,9 @@ struct mapping *mapping_at(uint64_t address) {
 }
 
 bool mapping_is_host_memory(const struct mapping *mapping) {
-    return mapping->kind == MEMORY_PINNED || mapping->kind == MEMORY_REGISTERED;
+    const struct physical_handle *handle = mapping->physical->handle;
+    return mapping->kind == MEMORY_PINNED || mapping->kind == MEMORY_REGISTERED ||
+           (handle && handle->properties.location.type != CU_MEM_LOCATION_TYPE_DEVICE);
 }
 
 void mapping_add(struct mapping description) {
@@ -195,6 +215,9 @@ void mapping_destroy(struct mapping *mapping) {
     uint64_t pages = round_up(mapping->bytes, PAGE_BYTES);
     if (memory_is_device_address(mapping->address)) {
         (void)mmap(host_view(mapping->address), pages, PROT_NONE, UNBACKED | MAP_FIXED, -1, 0);
+        if (mapping_is_host_memory(mapping)) {
+            (void)mmap((void *)mapping->address, pages, PROT_NONE, UNBACKED | MAP_FIXED, -1, 0);
+        }
         if (mapping->kind != MEMORY_VIRTUAL) {
             (void)addresses_release(mapping->address, pages);
         }
@@ -226,7 +249,7 @@ CUresult memory_allocate(enum memory_kind kind, uint64_t bytes, CUcontext contex
     REQUIRE(bytes <= arena_bytes, CUDA_ERROR_OUT_OF_MEMORY);
     bool on_host = kind == MEMORY_MANAGED || kind == MEMORY_PINNED;
     struct physical *physical;
-    TRY(physical_create(bytes, on_host ? NO_DEVICE : device, &physical));
+    TRY(physical_create(bytes, on_host || kind == MEMORY_OPENED ? NO_DEVICE : device, &physical));
     *address = map_pages(round_up(bytes, PAGE_BYTES), on_host);
     if (!*address) {
         physical_release(physical);

@@ -19,13 +19,23 @@ enum memory_kind {
     MEMORY_MANAGED,
     MEMORY_PINNED,
     MEMORY_REGISTERED,
+    MEMORY_OPENED, /* another process's, by an IPC handle */
+};
+
+/* It keeps its value while any mapping lives, so that it can be retained again. */
+struct physical_handle {
+    struct object object;
+    struct physical *physical;
+    unsigned retained;
+    CUmemAllocationProp properties;
 };
 
 struct physical {
     unsigned references;
     uint64_t id, bytes;
     CUdevice charged_to; /* or NO_DEVICE */
-    int file;            /* of cuMemCreate's memory; else -1 */
+    int file;            /* of cuMemCreate's memory, and of what processes share; else -1 */
+    struct physical_handle *handle; /* of cuMemCreate's memory; owned */
     struct history history;
 };
 
@@ -40,6 +50,7 @@ struct mapping {
     CUdevice device;
     bool live; /* false once a stream-ordered free is submitted */
     bool readable, writable;
+    unsigned openings;       /* of another process's memory, that are not closed */
     unsigned nodes;          /* how many graph nodes allocate or free it */
     unsigned int host_flags; /* as given to cuMemHostAlloc */
 };
@@ -57,6 +68,9 @@ bool addresses_release(uint64_t address, uint64_t bytes);
 
 CUresult physical_create(uint64_t bytes, CUdevice charged_to, struct physical **physical);
 void physical_release(struct physical *physical);
+void physical_create_file(struct physical *physical);
+/* Shows that file at an address of the host's. */
+void physical_show(const struct physical *physical, void *view, uint64_t bytes);
 /* Memory of no pool that is freed in a stream's order comes back only when the host has waited for
  * that free. The second function follows each wait. */
 void physical_release_once_observed(struct physical *physical, const struct op *op);

@@ -1,6 +1,6 @@
 #include "driver/module_code.h"
 
-#include "common/machine.h"
+#include "common/books.h"
 
 #include <dlfcn.h>
 #include <elf.h>
@@ -83,7 +83,7 @@ static char *unpack(const char *member) {
 
 /* Parameters lie alike on every architecture, so the nearest to the device's will do. */
 static char *unpack_nearest(const char *fatbin, uint16_t kind) {
-    struct capability capability = machine_capability(0);
+    struct capability capability = device_capability(0);
     struct fatbin_header header;
     memcpy(&header, fatbin, sizeof header);
     const char *member = fatbin + header.header_bytes, *end = member + header.member_bytes;

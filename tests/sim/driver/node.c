@@ -12,7 +12,7 @@ CUresult host_work(struct work *work, const CUDA_HOST_NODE_PARAMS *params) {
 
 CUresult child_work(struct work *work, CUgraph child) {
     REQUIRE(object_is(child, OBJECT_GRAPH) && !child->was_moved, CUDA_ERROR_INVALID_VALUE);
-    REQUIRE(!graph_has_memory_nodes(child), CUDA_ERROR_NOT_SUPPORTED);
+    REQUIRE(!graph_is_unique(child), CUDA_ERROR_NOT_SUPPORTED);
     *work = (struct work){.type = CU_GRAPH_NODE_TYPE_GRAPH, .child = child};
     return CUDA_SUCCESS;
 }

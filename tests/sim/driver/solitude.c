@@ -1,6 +1,6 @@
 #include "driver/solitude.h"
 
-#include "common/machine.h"
+#include "common/books.h"
 #include "driver/context.h"
 #include "driver/judge.h"
 #include "driver/module.h"
@@ -39,7 +39,7 @@ static bool uses_tensor_memory(const struct kernel_work *kernel) {
 void solitude_judge(struct op *op) {
     const struct kernel_work *kernel = &op->work->kernel;
     if (op->work->type != CU_GRAPH_NODE_TYPE_KERNEL ||
-        !capability_has_tensor_memory(machine_capability(kernel->context->device)) ||
+        !capability_has_tensor_memory(device_capability(kernel->context->device)) ||
         !uses_tensor_memory(kernel)) {
         return;
     }

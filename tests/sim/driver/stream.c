@@ -190,6 +190,18 @@ CUresult stream_enqueue(CUstream stream, const struct work *work) {
     return CUDA_SUCCESS;
 }
 
+void stream_enqueue_unordered(CUstream stream, const struct work *works, size_t count) {
+    struct op *end = next_op(stream, false);
+    for (size_t i = 0; i < count; i++) {
+        struct op *op = next_op(stream, false);
+        op_submit(op, &works[i], stream_origin(stream));
+        op_after(end, op);
+        op_release(op);
+    }
+    op_submit_marker(end);
+    set_tail(stream, end);
+}
+
 void stream_finish(CUstream stream) {
     struct op *op = next_op(stream, false);
     op_submit_marker(op);

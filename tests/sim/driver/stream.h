@@ -60,6 +60,9 @@ void stream_add_marker(CUstream stream, struct op *also_after);
 /* Submits the work, or captures it. */
 CUresult stream_enqueue(CUstream stream, const struct work *work);
 
+/* Each has its place in the stream, and none an order with another. Not for a capture. */
+void stream_enqueue_unordered(CUstream stream, const struct work *works, size_t count);
+
 /* Waits for what a new operation in the stream would wait for. */
 void stream_finish(CUstream stream);
 

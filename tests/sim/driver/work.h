@@ -8,7 +8,8 @@
 
 enum {
     PREFETCH_CAPACITY = 64,
-    MAX_LAUNCH_ATTRIBUTES = 8
+    MAX_LAUNCH_ATTRIBUTES = 8,
+    MAX_BODIES = 8
 };
 
 struct prefetch_argument {
@@ -28,8 +29,8 @@ struct kernel_work {
     unsigned int grid[3], block[3], shared_bytes;
     unsigned int sm_count; /* of the green context that it was issued in; else 0 */
     bool named_as_kernel;  /* by a CUkernel, with no function */
-    bool packed;           /* its arguments came in one buffer */
     bool launched_plainly; /* without the programmatic attribute, and so has no reason to wait */
+    size_t packed_bytes; /* of the one buffer that its arguments came in; else 0 */
     size_t attribute_count;
     CUlaunchAttribute attributes[MAX_LAUNCH_ATTRIBUTES];
     union {
@@ -60,6 +61,13 @@ struct value_work {
     CUstreamWaitValue_flags test;
 };
 
+/* No kernel runs that could set the condition, so it keeps its first value. */
+struct conditional_work {
+    CUgraphConditionalNodeType type;
+    unsigned int value, count;
+    CUgraph bodies[MAX_BODIES];
+};
+
 /* What a node had before its parameters were last set: a foreign kernel's words by their offsets,
  * or the addresses of other work's accesses by their indices. */
 struct edits {
@@ -80,6 +88,7 @@ struct work {
         struct value_work value; /* of a BATCH_MEM_OP */
         CUdeviceptr allocation;  /* of a MEM_ALLOC or MEM_FREE */
         struct region migration; /* of an EMPTY, if it moves managed memory */
+        struct conditional_work conditional;
         CUgraph child;
         CUevent event;
     };

@@ -116,8 +116,8 @@ def runtime_exports(toolkit: Toolkit, source: str, exports: set[str], major: int
     prototypes = toolkit.prototypes("cuda_runtime_api.h")
     rows = read_table("version12.txt") if major == 12 else []
     renamed = dict(rows)
-    exports |= {old + form[len(new) :] for new, old in rows for form, _ in forms(new, exports)}
-    exports.discard("-")
+    kept = [(new, old) for new, old in rows if old != "-"]
+    exports |= {old + form[len(new) :] for new, old in kept for form, _ in forms(new, exports)}
     forwarded = forwarders(toolkit, prototypes)
     lines = ['#include "runtime/runtime.h"', forwarded]
     defined = set()

@@ -1,12 +1,12 @@
 #include "kernels/errata.h"
 
-#include "common/machine.h"
+#include "common/books.h"
 #include "kernels/about.h"
 
 static struct capability current_capability(void) {
     CUdevice device = 0;
     (void)driver()->cuCtxGetDevice(&device);
-    return machine_capability(device);
+    return device_capability(device);
 }
 
 /* CUDA 13.2 mended it, and then each older line got a patch release. */

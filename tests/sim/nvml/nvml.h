@@ -1,4 +1,4 @@
-/* The part of NVML that programs use to find devices and read their memory. A CUDA toolkit need not
+/* The part of NVML that programs use to find devices, their memory and their peers. A CUDA toolkit need not
  * have NVIDIA's nvml.h, so the declarations are here. */
 #ifndef SIM_NVML_H
 #define SIM_NVML_H
@@ -9,8 +9,19 @@ enum nvml_status {
     NVML_SUCCESS = 0,
     NVML_ERROR_UNINITIALIZED = 1,
     NVML_ERROR_INVALID_ARGUMENT = 2,
+    NVML_ERROR_NOT_SUPPORTED = 3,
     NVML_ERROR_INSUFFICIENT_SIZE = 7,
     NVML_ERROR_ARGUMENT_VERSION_MISMATCH = 25,
+};
+
+enum nvml_peer_ability {
+    NVML_P2P_CAPS_INDEX_READ = 0,
+    NVML_P2P_CAPS_INDEX_NVLINK = 2,
+};
+
+enum nvml_peer_status {
+    NVML_P2P_STATUS_OK = 0,
+    NVML_P2P_STATUS_NOT_SUPPORTED = 5,
 };
 
 struct nvml_memory {
@@ -33,6 +44,10 @@ enum nvml_status nvmlDeviceGetHandleByPciBusId_v2(const char *address, void **de
 enum nvml_status nvmlDeviceGetComputeRunningProcesses(void *device, unsigned int *count,
                                                       void *processes);
 enum nvml_status nvmlDeviceGetName(void *device, char *name, unsigned int length);
+enum nvml_status nvmlDeviceGetUUID(void *device, char *uuid, unsigned int length);
+enum nvml_status nvmlDeviceGetIndex(void *device, unsigned int *index);
+enum nvml_status nvmlDeviceGetP2PStatus(void *device, void *peer, enum nvml_peer_ability ability,
+                                        enum nvml_peer_status *status);
 enum nvml_status nvmlDeviceGetCudaComputeCapability(void *device, int *major, int *minor);
 enum nvml_status nvmlDeviceGetMemoryInfo(void *device, struct nvml_memory *memory);
 enum nvml_status nvmlDeviceGetMemoryInfo_v2(void *device, struct nvml_memory_v2 *memory);

@@ -22,6 +22,18 @@ int model_cudaPointerGetAttributes(struct cudaPointerAttributes *result, const v
     return cudaSuccess;
 }
 
+int model_cudaIpcOpenMemHandle(void **pointer, cudaIpcMemHandle_t handle, unsigned int flags) {
+    CUipcMemHandle same;
+    memcpy(&same, &handle, sizeof same);
+    return driver()->cuIpcOpenMemHandle((CUdeviceptr *)pointer, same, flags);
+}
+
+int model_cudaIpcOpenEventHandle(cudaEvent_t *event, cudaIpcEventHandle_t handle) {
+    CUipcEventHandle same;
+    memcpy(&same, &handle, sizeof same);
+    return driver()->cuIpcOpenEventHandle(event, same);
+}
+
 int model_cudaMemPrefetchAsync(const void *pointer, size_t bytes, struct cudaMemLocation location,
                                unsigned int flags, cudaStream_t stream) {
     return driver()->cuMemPrefetchAsync(

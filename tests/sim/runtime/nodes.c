@@ -43,6 +43,9 @@ static int describe(CUgraphNodeParams *node, const struct cudaGraphNodeParams *p
     case cudaGraphNodeTypeMemset:
         node->memset.ctx = runtime_context();
         return check_unused(params, sizeof params->memset, sizeof node->memset);
+    case cudaGraphNodeTypeConditional:
+        node->conditional.ctx = runtime_context();
+        return check_unused(params, sizeof params->conditional, sizeof node->conditional);
     default:
         return cudaSuccess;
     }
@@ -57,6 +60,8 @@ int model_cudaGraphAddNode(cudaGraphNode_t *node, cudaGraph_t graph, const cudaG
                                  &described));
     if (params->type == cudaGraphNodeTypeMemAlloc) {
         params->alloc.dptr = (void *)described.alloc.dptr;
+    } else if (params->type == cudaGraphNodeTypeConditional) {
+        params->conditional.phGraph_out = described.conditional.phGraph_out;
     }
     return cudaSuccess;
 }
@@ -77,4 +82,10 @@ int model_cudaGraphExecNodeSetParams(cudaGraphExec_t exec, cudaGraphNode_t node,
     CUgraphNodeParams described;
     TRY(describe(&described, params));
     return driver()->cuGraphExecNodeSetParams(exec, node, &described);
+}
+
+int model_cudaGraphConditionalHandleCreate(cudaGraphConditionalHandle *handle, cudaGraph_t graph,
+                                           unsigned int value, unsigned int flags) {
+    return driver()->cuGraphConditionalHandleCreate((CUgraphConditionalHandle *)handle, graph,
+                                                    runtime_context(), value, flags);
 }

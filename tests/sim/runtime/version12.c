@@ -99,3 +99,13 @@ int model12_cudaGraphRemoveDependencies(cudaGraph_t graph, const cudaGraphNode_t
                                         const cudaGraphNode_t *to, size_t count) {
     return driver()->cuGraphRemoveDependencies(graph, from, to, NULL, count);
 }
+
+int model12_cudaMemcpyBatchAsync(void **to, void **from, size_t *bytes, size_t count,
+                                 CUmemcpyAttributes *attributes, size_t *firsts,
+                                 size_t attribute_count, size_t *failed, cudaStream_t stream) {
+    if (failed) {
+        *failed = SIZE_MAX;
+    }
+    return driver()->cuMemcpyBatchAsync((CUdeviceptr *)to, (CUdeviceptr *)from, bytes, count,
+                                        attributes, firsts, attribute_count, stream);
+}
