@@ -44,7 +44,8 @@ def simulator_variables():
     """What scripts/sim sets. To start it for each of thousands of runs would double their cost."""
     bare = {"PATH": os.environ["PATH"], "SIDESTREAM_BUILD_DIR": str(BUILD)}
     lines = subprocess.check_output([SIM, "env"], env=bare, text=True).splitlines()
-    return dict(line.split("=", 1) for line in lines if line.startswith(("SIDESTREAM", "LD_")))
+    prefixes = ("SIDESTREAM", "LD_", "GLIBC_")
+    return dict(line.split("=", 1) for line in lines if line.startswith(prefixes))
 
 
 def simulated(environment, seed, trace, faults):
@@ -125,3 +126,13 @@ def of_kind(trace, kind):
 
 def all_unordered(trace, ops):
     return not any(trace.ordered(a, b) or trace.ordered(b, a) for a, b in combinations(ops, 2))
+
+
+def launches_by_grid(path):
+    """The launches of a trace's file that prefetch with each number of blocks."""
+    with path.open() as lines:
+        prefetches = [json.loads(line) for line in lines if '"kind":"prefetch"' in line]
+    found = {}
+    for prefetch in prefetches:
+        found.setdefault(prefetch["grid"][0], set()).add(prefetch["launch"])
+    return found

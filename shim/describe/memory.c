@@ -32,6 +32,7 @@ struct allocation {
 };
 
 _Atomic uint64_t memory_epoch;
+_Atomic uint64_t memory_exports;
 _Atomic uint64_t memory_serial;
 
 static struct shared_lock lock = NEW_SHARED_LOCK(RANK_MEMORY);
@@ -187,6 +188,7 @@ static void export_region(struct region *region) {
     if (region != NULL && region->kind == MEMORY_PRIVATE) {
         region->kind = MEMORY_EXPORTED;
         memory_epoch += region->watched;
+        memory_exports += region->watched;
     }
 }
 

@@ -29,6 +29,9 @@ struct memory_claim {
 /* Changes whenever watched memory goes away or is exported. */
 extern _Atomic uint64_t memory_epoch;
 
+/* How many times watched memory has been exported. */
+extern _Atomic uint64_t memory_exports;
+
 /* How many allocations and mappings there have been. */
 extern _Atomic uint64_t memory_serial;
 

@@ -46,7 +46,7 @@ static bool has_tail(struct outline *outline, uint32_t op) {
 }
 
 static bool read_kernels(struct search *search) {
-    const struct outline *outline = search->outline;
+    struct outline *outline = search->outline;
     for (uint32_t i = 0; i < outline->topology.count; i++) {
         struct op *op = &outline->ops[i];
         if (op->kind == OP_KERNEL && op->footprint == NULL &&
@@ -57,7 +57,8 @@ static bool read_kernels(struct search *search) {
         op->kind = search->kernels[i].kind == KERNEL_COLLECTIVE  ? OP_COLLECTIVE
                    : search->kernels[i].kind == KERNEL_ATTENTION ? OP_ATTENTION
                                                                  : op->kind;
-        op->has_tail = has_tail(search->outline, i);
+        op->has_tail = has_tail(outline, i);
+        outline->has_collectives |= op->kind == OP_COLLECTIVE;
     }
     return true;
 }
@@ -188,6 +189,7 @@ static bool list_by_op(const struct search *search) {
 
 static bool guess_weights(struct search *search, uint32_t known_mentions) {
     if (process.policy.prefetch_kernels == POLICY_SWITCH_OFF ||
+        search->outline->context->prefetch_kernel == NULL ||
         search->arguments.mentions.count == known_mentions) {
         return true;
     }

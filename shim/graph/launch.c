@@ -87,19 +87,27 @@ static CUresult launch_plain(const struct launch *launch, enum outcome if_moved)
     return status;
 }
 
+static CUresult sit_out(const struct launch *launch, enum outcome if_moved) {
+    if (twin_set_is_live(&launch->replay->twins)) {
+        guard_sit_out(&launch->replay->twins.guard);
+    }
+    return launch_plain(launch, if_moved);
+}
+
 static CUresult choose_and_launch(struct launch *launch) {
     struct replay *replay = launch->replay;
     if (!process_may_act() || thread_is_paused()) {
-        return launch_plain(launch, process.disabled ? INLINE_DISABLED : INLINE_SWITCHED_OFF);
+        return sit_out(launch, process.disabled ? INLINE_DISABLED : INLINE_SWITCHED_OFF);
     }
+    replay_mend_twins(replay);
     if (!twin_set_is_live(&replay->twins) ||
         driver_current_context() != replay->owned.context->cuda) {
-        return launch_plain(launch, replay->has_lost ? INLINE_NO_GAIN : INLINE_NO_BRANCH);
+        return sit_out(launch, replay->has_lost ? INLINE_NO_GAIN : INLINE_NO_BRANCH);
     }
     launch->is_marked = true;
     /* Only the plain graph can follow a launch on another stream that left no mark. */
     if (replay->unmarked_on != 0 && replay->unmarked_on != stream_identity(launch->stream)) {
-        return launch_plain(launch, INLINE_NO_BRANCH);
+        return sit_out(launch, INLINE_NO_BRANCH);
     }
     struct variant variant = guard_choose(&replay->twins.guard);
     replay_drop_losers(replay);

@@ -116,8 +116,13 @@ static bool read_edges(CUgraph graph, const struct reading *reading) {
 }
 
 /* The program may have changed edges since. A call whose nodes are no longer a straight line is not
- * found, and they stay barriers. */
+ * found, and they stay barriers. So does a copy whose memory has been exported since. */
 static void find_call(const struct reading *reading, const struct note *note) {
+    if (note->op.kind == OP_TRANSFER &&
+        !memory_allows_footprint(note->op.footprint, USE_TRANSFER,
+                                 reading->outline->context->device)) {
+        return;
+    }
     uint32_t found[MOST_NODES_OF_A_CALL];
     for (uint32_t i = 0; i < note->nodes.count; i++) {
         found[i] = index_of(reading, note->nodes.from_last[i]);
@@ -262,8 +267,7 @@ bool outline_read(const struct notes *notes, CUgraphExec plain, struct outline *
     free(reading.slots);
     free(reading.handles);
     free(reading.nodes);
-    if (!read || !kernel_ops_find(outline) ||
-        (outline->context->prefetch_kernel != NULL && !kernel_weights_find(outline)) ||
+    if (!read || !kernel_ops_find(outline) || !kernel_weights_find(outline) ||
         !plan_survey(&outline->input) || !collect_claims(outline)) {
         return false;
     }

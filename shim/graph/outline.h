@@ -19,6 +19,7 @@ struct outline {
     cuuint64_t flags; /* to instantiate with */
     struct kind_name name;
     uint32_t forced; /* the features that the policy asks for outright */
+    bool has_collectives;
     enum plain_reason why_plain;
 
     struct op *ops; /* one with no note owns its footprint */

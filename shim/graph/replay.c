@@ -113,6 +113,15 @@ static void build_twins(struct replay *replay, struct notes *notes) {
     outline_free(&outline);
 }
 
+void replay_mend_twins(struct replay *replay) {
+    struct notes *source = twin_set_check_exports(&replay->twins);
+    if (source != NULL) {
+        build_twins(replay, source);
+        RELAX_CAPTURE_MODE();
+        notes_free_private(source);
+    }
+}
+
 static void take_counts(struct replay *replay, const struct notes *notes) {
     replay->gemms.count = replay->children.count = 0;
     if (notes != NULL) {

@@ -36,5 +36,6 @@ struct replay *replay_find(CUgraphExec exec);
 CUresult replay_launch(struct replay *replay, CUstream stream,
                        CUresult (*call)(CUgraphExec, CUstream));
 
-/* It needs the replay's lock. */
+/* These need the replay's lock. */
+void replay_mend_twins(struct replay *replay);
 void replay_drop_losers(struct replay *replay);

@@ -35,8 +35,15 @@ static void drop_source(struct twin_set *set) {
     set->source = NULL;
 }
 
+/* A rank shares a graph's buffers with its peers between instantiating it and the first launch. */
+static bool awaits_exports(const struct twin_set *set) {
+    return set->guard.has_peers && !set->was_launched;
+}
+
 struct twin *twin_set_begin(struct twin_set *set, struct outline *outline) {
     struct guard *guard = &set->guard;
+    set->exports_seen = memory_exports;
+    guard->has_peers = outline->has_collectives;
     struct variant first = guard_begin(guard, outline->name, outline->forced);
     if (variant_features(&first) == 0) {
         outline_refuse(outline, PLAIN_NO_GAIN);
@@ -53,7 +60,8 @@ struct twin *twin_set_begin(struct twin_set *set, struct outline *outline) {
         add(set, baseline,
             twin_build(outline, &(struct twin_order){baseline, .least_features = 0}));
     }
-    set->source = guard_has_settled(guard) ? NULL : notes_copy_privately(outline->notes);
+    bool needs_source = !guard_has_settled(guard) || awaits_exports(set);
+    set->source = needs_source ? notes_copy_privately(outline->notes) : NULL;
     return twin;
 }
 
@@ -63,6 +71,24 @@ bool twin_set_is_live(const struct twin_set *set) {
         is_live |= set->slots[i].twin != NULL;
     }
     return is_live;
+}
+
+struct notes *twin_set_check_exports(struct twin_set *set) {
+    uint64_t exports = memory_exports;
+    set->was_launched = true;
+    if (set->source == NULL || set->exports_seen == exports) {
+        return NULL;
+    }
+    set->exports_seen = exports;
+    for (uint32_t i = 0; i < set->count; i++) {
+        if (set->slots[i].twin != NULL && !twin_is_sound(set->slots[i].twin)) {
+            struct notes *source = set->source;
+            set->source = NULL;
+            twin_set_clear(set);
+            return source;
+        }
+    }
+    return NULL;
 }
 
 /* A twin that may be retuned has a node for every gap that the usual amounts load in. */
@@ -143,7 +169,8 @@ bool twin_set_drop_losers(struct twin_set *set) {
     }
     if (guard_has_settled(guard) && set->source != NULL) {
         end_tuning(set);
-        if (variant_features(&guard->chosen) == 0 || find(set, &guard->chosen) != NULL) {
+        if (variant_features(&guard->chosen) == 0 ||
+            (find(set, &guard->chosen) != NULL && !awaits_exports(set))) {
             drop_source(set);
         }
     }

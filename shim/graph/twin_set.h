@@ -17,6 +17,8 @@ struct twin_set {
     CUgraphExec marked;  /* the one that that took, while it exists */
 
     struct notes *source;
+    uint64_t exports_seen;
+    bool was_launched;
     uint32_t count;
     struct twin_slot {
         struct variant variant;
@@ -30,6 +32,9 @@ struct twin *twin_set_begin(struct twin_set *set, struct outline *outline);
 
 /* Whether a launch may take a twin. */
 bool twin_set_is_live(const struct twin_set *set);
+/* Before each launch. If the program has exported memory that a twin took for its own, it empties
+ * the set, and hands over the private copy to begin again from. Else NULL. */
+struct notes *twin_set_check_exports(struct twin_set *set);
 /* For the variant that the guard has just chosen. NULL if that is plain, or can have none. */
 struct twin *twin_set_provide(struct twin_set *set, const struct variant *variant);
 

@@ -7,10 +7,12 @@ enum {
     STALLED_AFTER = 512, /* without a run of the search: another graph of the kind may begin one */
     FIRST_REST = 8192,   /* from the start of one search to the next */
     MOST_REST_DOUBLINGS = 4,
+    RETRY_EVERY = 512, /* after a first search that was sat out */
 };
 
 struct running_search {
     uint64_t first_launch;
+    bool has_sat_out;
     struct search search;
     struct clocks clocks;
 };
@@ -77,7 +79,9 @@ struct variant guard_adopt(struct guard *guard, uint32_t features, uint32_t gap_
                                  *usual,
                                  options_to_try(guard, features, gap_classes),
                                  forms_between(forced, features),
-                                 .gap_classes = gap_classes};
+                                 .gap_classes = gap_classes,
+                                 .shared =
+                                     guard->has_peers ? guard->context->costs.open_options : 0};
     if (forced == features) {
         guard_close(guard);
     } else if (!variants_equal(&space.baseline, &guard->space.baseline)) {
@@ -129,6 +133,9 @@ static void conclude(struct guard *guard, uint64_t launch) {
     const struct search *search = &guard->running->search;
     uint64_t rest = (uint64_t)FIRST_REST << MIN(kind->searches - 1, MOST_REST_DOUBLINGS);
     uint64_t first = guard->running->first_launch;
+    if (search_is_void(search) && guard->running->has_sat_out && !guard_has_settled(guard)) {
+        rest = RETRY_EVERY;
+    }
     kind->next_search = first + roundup(launch - first + rest / 2, rest);
     if (search_is_void(search)) {
         end_search(guard);
@@ -161,6 +168,23 @@ struct variant guard_choose(struct guard *guard) {
     struct search_run run = search_next(&guard->running->search);
     clocks_expect(&guard->running->clocks, run.step);
     return run.variant;
+}
+
+/* Its peers go on, so it keeps its place in their search, with runs that have no time. One with no
+ * peers simply pauses. */
+void guard_sit_out(struct guard *guard) {
+    struct kind *kind = guard->kind;
+    if (kind == NULL || !guard->has_peers) {
+        return;
+    }
+    /* A retry waits until it can be whole, and until a launch that all ranks agree on. */
+    if (kind->searches != 0 && kind->results == 0 && kind->launches == kind->next_search) {
+        kind->next_search += RETRY_EVERY;
+    }
+    guard_choose(guard);
+    if (guard->running != NULL) {
+        guard->running->has_sat_out = true;
+    }
 }
 
 void guard_start_clock(struct guard *guard, CUstream stream) {
@@ -196,5 +220,5 @@ void guard_close(struct guard *guard) {
     if (guard->kind != NULL) {
         kind_leave(guard);
     }
-    *guard = (struct guard){guard->context, .on_result = guard->on_result};
+    *guard = (struct guard){guard->context, guard->has_peers, .on_result = guard->on_result};
 }

@@ -8,8 +8,9 @@
 #include "shim/guard/kinds.h"
 
 struct guard {
-    /* Its owner sets these two. */
+    /* Its owner sets these three. */
     struct context *context;
+    bool has_peers; /* other ranks, which wait for this one in each launch, and search beside it */
     void (*on_result)(struct guard *guard); /* of a like graph's search; it may only try a lock */
 
     struct kind *kind; /* NULL if rules have asked for all that can be had */
@@ -30,6 +31,8 @@ struct variant guard_adopt(struct guard *guard, uint32_t features, uint32_t gap_
 
 /* Once for each launch. The context must be current. */
 struct variant guard_choose(struct guard *guard);
+/* In place of that, for a launch that must be plain. */
+void guard_sit_out(struct guard *guard);
 /* Around the launch of the chosen variant. Only like `work` takes like times. */
 void guard_start_clock(struct guard *guard, CUstream stream);
 void guard_stop_clock(struct guard *guard, CUstream stream, float work);

@@ -41,7 +41,9 @@ void search_begin(struct search *search, const struct search_space *space, uint6
         uint32_t option = turn % VARIANT_OPTIONS;
         uint32_t values = 0;
         for (uint32_t i = 0; i < option_values[option].count; i++) {
-            if (may_take(space, option, option_values[option].value[i]) && values++ != 0) {
+            bool has_place = (space->shared >> option & 1) != 0 ||
+                             may_take(space, option, option_values[option].value[i]);
+            if (has_place && values++ != 0) {
                 add_step(search, option);
             }
         }

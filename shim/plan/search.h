@@ -21,6 +21,7 @@ struct search_space {
     uint32_t options;     /* that may change */
     uint32_t forms;       /* that OPTION_BRANCHES may take */
     uint32_t gap_classes; /* that occur */
+    uint32_t shared;      /* options that keep every step, since other ranks may have more to try */
     bool only_checks;     /* whether the start, which has won before, still gains */
 };
 

@@ -1,6 +1,7 @@
 """Runs a real program on the simulator: plain, with no policy, and with the forcing one."""
 
 import re
+import sys
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -28,8 +29,11 @@ OFFLINE = {
     "HF_HUB_OFFLINE": "1",
     "LLAMA_OFFLINE": "1",
     "MASTER_ADDR": "127.0.0.1",
+    "NCCL_IB_DISABLE": "1",
+    "NCCL_RAS_ENABLE": "0",  # which would listen on a fixed port
     "NCCL_SOCKET_IFNAME": "lo",
     "ORT_DISABLE_TELEMETRY": "1",
+    "SGLANG_HOST_IP": "127.0.0.1",
     "TRANSFORMERS_OFFLINE": "1",
     "VLLM_HOST_IP": "127.0.0.1",
     "VLLM_LOOPBACK_IP": "127.0.0.1",
@@ -37,6 +41,11 @@ OFFLINE = {
 }
 # Packages are installed uncompiled, since a program imports few of their modules.
 KEEP_BYTECODE = {"PYTHONDONTWRITEBYTECODE": ""}
+
+
+def torchrun(ranks):
+    loopback = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    return [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={ranks}", *loopback]
 
 
 class Unordered(Exception):
@@ -52,6 +61,12 @@ class Traced:
     @property
     def trace(self):
         (only,) = self.traces.values()
+        return only
+
+    @property
+    def stats(self):
+        """Of that process."""
+        (only,) = (stats for stats in self.run.all_stats if stats["pid"] in self.traces)
         return only
 
     def ops(self, kind):
@@ -85,7 +100,7 @@ class Runs:
         for shimmed in (self.default, self.forced):
             assert compare(self.plain.trace, shimmed.trace) == []
         eager = [op for op in self.plain.ops("gemm") if not op.launch]
-        stats = self.default.run.stats
+        stats = self.default.stats
         learned = stats["inline"]["no_branch"] if stats["eager_loops"] else 0
         assert stats["inline"]["eager"] + learned == len(eager)
 
@@ -110,3 +125,34 @@ def concurrent_gemms(trace):
     """The pairs of GEMMs that may run at the same time."""
     gemms = [op for op in trace.ops if op.kind == "gemm"]
     return [(a, b) for a, b in combinations(gemms, 2) if not trace.ordered(a, b)]
+
+
+def weights_by_launch(trace):
+    """For each graph launch: the weights that its GEMMs read, and those that it prefetches."""
+    launches = {op.launch: (set(), set()) for op in trace.ops if op.launch}
+    for op in trace.ops:
+        if op.launch and op.kind == "gemm":
+            launches[op.launch][0].add(op.a)
+        elif op.launch:
+            launches[op.launch][1].update(address for address, _ in op.ranges)
+    return list(launches.values())
+
+
+def assert_prefetched_beside(trace, collective):
+    """The first GEMM after it has a prefetch that starts where the collective does."""
+    launch = [op for op in trace.ops if op.launch == collective.launch]
+    gemms = [op for op in launch if op.kind == "gemm"]
+    before = [gemm for gemm in gemms if trace.ordered(gemm, collective)]
+    (prefetch,) = [op for op in launch if gemms[len(before)].a in dict(op.ranges)]
+    assert all(trace.ordered(gemm, prefetch) for gemm in before)
+    assert not trace.ordered(prefetch, collective) and not trace.ordered(collective, prefetch)
+
+
+def compilers_caches(folder):
+    """So that no run depends on what the user has compiled."""
+    names = ["FLASHINFER_WORKSPACE_BASE", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"]
+    names += ["VLLM_CACHE_ROOT", "SGLANG_CACHE_DIR", "SGLANG_JIT_CACHE_DIR"]
+    return {name: str(folder / name) for name in names} | {
+        "TRITON_LIBCUDA_PATH": str(BUILD / "sim"),
+        "TORCHINDUCTOR_COMPILE_THREADS": "1",
+    }

@@ -13,7 +13,7 @@ CUDA_NAME = re.compile(r" [Uw] ((?:__cuda|cuda|cublas|cu(?!File))[A-Z]\w+)")
 
 
 @pytest.mark.parametrize(
-    ("name", "at_least"), [("llama-cpp", 60), ("onnxruntime", 120), ("vllm", 400)]
+    ("name", "at_least"), [("llama-cpp", 60), ("onnxruntime", 120), ("vllm", 400), ("sglang", 400)]
 )
 def test_every_cuda_function_that_it_links_is_classified(installed, name, at_least):
     libraries = [

@@ -1,17 +1,14 @@
 """Two ranks on two devices, with one policy file. They use gloo, which adds on the host, so the
-sum is real. NCCL does not run on the simulator."""
+sum is real."""
 
 import json
-import sys
 from dataclasses import dataclass
 
 import pytest
 from harness import FORCE
-from real_programs.runs import WAYS, WORKLOADS, concurrent_gemms, run_traced
+from real_programs.runs import WAYS, WORKLOADS, concurrent_gemms, run_traced, torchrun
 from simtrace import Trace, compare
 
-TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", 2]
-LOOPBACK = ["--rdzv-backend", "c10d", "--rdzv-endpoint", "127.0.0.1:0", "--local-addr", "127.0.0.1"]
 EAGER_STEPS = 2
 REPLAYS = 3
 GEMMS_IN_A_HEAD = 5
@@ -28,7 +25,7 @@ class Rank:
 
 def run_ranks(folder, **options):
     env = {"SIDESTREAM_SIM_DEVICES": "2", "SIDESTREAM_STATS": f"{folder}/rank-%r.json"}
-    command = [*TORCHRUN, *LOOPBACK, WORKLOADS / "two_ranks.py"]
+    command = [*torchrun(2), WORKLOADS / "two_ranks.py"]
     traced = run_traced(command, folder / "traces", env, **options)
     # The launcher has no rank, and would write over rank 0's file.
     stats = {path.stem: json.loads(path.read_text()) for path in folder.glob("*.json")}

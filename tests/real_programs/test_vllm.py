@@ -3,8 +3,17 @@
 import re
 
 import pytest
-from harness import BUILD
-from real_programs.runs import WAYS, WORKLOADS, concurrent_gemms, run_three_ways, run_traced
+from real_programs.runs import (
+    WAYS,
+    WORKLOADS,
+    assert_prefetched_beside,
+    compilers_caches,
+    concurrent_gemms,
+    run_three_ways,
+    run_traced,
+    weights_by_launch,
+)
+from simtrace import compare
 
 LAYERS = 2
 WEIGHTS_IN_A_STEP = 4 * LAYERS  # the output's GEMM is in no graph
@@ -23,12 +32,8 @@ def script(installed):
 
 @pytest.fixture(scope="module")
 def env(tmp_path_factory):
-    cache = tmp_path_factory.mktemp("cache")
-    folders = ["FLASHINFER_WORKSPACE_BASE", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"]
-    return {name: str(cache / name) for name in [*folders, "VLLM_CACHE_ROOT"]} | {
+    return compilers_caches(tmp_path_factory.mktemp("cache")) | {
         "SIDESTREAM_SIM_MEMORY_MIB": "4096",  # which vLLM fills before it captures
-        "TRITON_LIBCUDA_PATH": str(BUILD / "sim"),
-        "TORCHINDUCTOR_COMPILE_THREADS": "1",
         "VLLM_USE_FLASHINFER_SAMPLER": "0",  # which would be built with nvcc first
     }
 
@@ -75,20 +80,9 @@ def test_eager_gemms_move_only_when_forced_and_have_no_neighbours(eager):
     assert concurrent_gemms(eager.forced.trace) == []
 
 
-def weights_by_launch(traced):
-    """For each graph launch: the weights that its GEMMs read, and those that it prefetches."""
-    launches = {op.launch: (set(), set()) for op in traced.trace.ops if op.launch}
-    for op in traced.trace.ops:
-        if op.launch and op.kind == "gemm":
-            launches[op.launch][0].add(op.a)
-        elif op.launch:
-            launches[op.launch][1].update(address for address, _ in op.ranges)
-    return list(launches.values())
-
-
 def test_every_replay_prefetches_its_weights_before_and_after_sleep(compiled):
     assert compiled.plain.calls["cuMemUnmap"] > 0
-    launches = weights_by_launch(compiled.forced)
+    launches = weights_by_launch(compiled.forced.trace)
     assert len(launches) == 2 * REPLAYS_IN_A_REQUEST == compiled.forced.run.stats["twin_replays"]
     # A graph that starts at an attention's end has no gap before its first GEMM.
     request = [0] + [1] * LAYERS + [0] * (NEW_TOKENS - 1)
@@ -101,6 +95,38 @@ def test_every_replay_prefetches_its_weights_before_and_after_sleep(compiled):
 @pytest.mark.parametrize("mode", ["compiled", "newer_runner"])
 def test_with_no_policy_the_full_graphs_prefetch(request, mode):
     traced = request.getfixturevalue(mode).default
-    full = [launch for launch in weights_by_launch(traced) if len(launch[0]) == WEIGHTS_IN_A_STEP]
+    full = [
+        launch for launch in weights_by_launch(traced.trace) if len(launch[0]) == WEIGHTS_IN_A_STEP
+    ]
     assert full and all(set() < prefetched <= read for read, prefetched in full)
     assert traced.run.stats["gemms_rerouted"] == 0
+
+
+@pytest.fixture(scope="module")
+def two_ranks(script, env, tmp_path_factory):
+    """Each rank's trace, plain and with no policy. vLLM's own all-reduce shares the graphs' buffers
+    by IPC, once they are instantiated."""
+    folder = tmp_path_factory.mktemp("two_ranks")
+    command = [*script, "--mode", "graph", "--ranks", "2"]
+    env = env | OLDER_RUNNER | {"SIDESTREAM_SIM_DEVICES": "2"}
+    ways = []
+    for way in ("plain", "default"):
+        traced = run_traced(command, folder / way, env, **WAYS[way])
+        assert f"tokens {NEW_TOKENS}\n" in traced.run.stdout
+        assert traced.calls["cuIpcOpenMemHandle_v2"] > 0
+        pids = dict(re.findall(r"Worker_TP(\d) pid=(\d+)", traced.run.stdout))
+        ways.append([traced.traces[int(pids[rank])] for rank in "01"])
+    return list(zip(*ways, strict=True))
+
+
+def test_each_of_two_ranks_prefetches_beside_its_all_reduces(two_ranks):
+    for plain, shimmed in two_ranks:
+        assert compare(plain, shimmed) == []
+        launches = weights_by_launch(shimmed)
+        assert len(launches) == NEW_TOKENS - 1
+        assert all(len(read) == WEIGHTS_IN_A_STEP and read <= ahead for read, ahead in launches)
+        # After the embedding and each layer's two halves. No GEMM of the graph follows the last.
+        sums = [op for op in shimmed.ops if op.launch == 1 and "cross_device_reduce" in op.name]
+        assert len(sums) == 1 + 2 * LAYERS
+        for collective in sums[:-1]:
+            assert_prefetched_beside(shimmed, collective)

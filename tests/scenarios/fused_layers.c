@@ -3,6 +3,7 @@
  * alone. */
 #include "tests/scenarios/scenarios.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 enum {
@@ -22,19 +23,14 @@ static struct rig begin(void) {
           sscanf(chosen, "%63s %63s %63s %63s", names[0], names[1], names[2], names[3]) < 3);
     struct rig rig = rig_on(new_stream(cudaStreamNonBlocking));
     for (size_t i = 0; i < 4 && names[i][0] != '\0'; i++) {
-        char ptx[128];
-        CUmodule module = NULL;
-        snprintf(ptx, sizeof ptx, ".version 7.0\n.visible .entry %.63s() { ret; }\n", names[i]);
-        CHECK(DRIVER(cuModuleLoadData)(&module, ptx));
-        CHECK(DRIVER(cuModuleGetFunction)(&gap_kernels[i], module, names[i]));
+        gap_kernels[i] = empty_kernel(names[i]);
     }
     return rig;
 }
 
 static void run_kernel(const struct rig *rig, size_t index) {
     if (gap_kernels[index] != NULL) {
-        CHECK(DRIVER(cuLaunchKernel)(gap_kernels[index], 1, 1, 1, 32, 1, 1, 0, rig->stream, NULL,
-                                     NULL));
+        launch_empty(gap_kernels[index], rig->stream);
     }
 }
 
@@ -62,6 +58,14 @@ static void step(const struct rig *rig) {
     }
 }
 
+/* A variable such as BEFORE_30 holds a shell command to run before that launch. */
+static void run_command_before(uint64_t launch) {
+    char variable[32];
+    snprintf(variable, sizeof variable, "BEFORE_%" PRIu64, launch);
+    const char *command = getenv(variable);
+    CHECK(command != NULL ? system(command) : 0);
+}
+
 /* With TIMED, it prints the virtual time of all its launches. */
 static void decode(const struct rig *rig, cudaGraphExec_t exec) {
     cudaEvent_t start = NULL, stop = NULL;
@@ -72,6 +76,7 @@ static void decode(const struct rig *rig, cudaGraphExec_t exec) {
     CHECK(cudaEventRecord(start, rig->stream));
     exec = exec != NULL ? exec : instantiate(capture(rig, step));
     for (uint64_t launch = 0; launch < program_seed; launch++) {
+        run_command_before(launch);
         CHECK(cudaGraphLaunch(exec, rig->stream));
         CHECK(waits ? cudaStreamSynchronize(rig->stream) : cudaSuccess);
     }

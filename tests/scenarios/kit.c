@@ -151,3 +151,19 @@ void in_threads(void *(*work)(void *), void *items, size_t count, size_t size) {
         CHECK(pthread_join(threads[i], NULL));
     }
 }
+
+CUfunction empty_kernel(const char *name) {
+    char ptx[192];
+    CUmodule module = NULL;
+    CUfunction kernel = NULL;
+    snprintf(ptx, sizeof ptx,
+             ".version 7.0\n.target sm_75\n.address_size 64\n.visible .entry %.63s() { ret; }\n",
+             name);
+    CHECK(DRIVER(cuModuleLoadData)(&module, ptx));
+    CHECK(DRIVER(cuModuleGetFunction)(&kernel, module, name));
+    return kernel;
+}
+
+void launch_empty(CUfunction kernel, cudaStream_t stream) {
+    CHECK(DRIVER(cuLaunchKernel)(kernel, 1, 1, 1, 32, 1, 1, 0, stream, NULL, NULL));
+}

@@ -65,6 +65,10 @@ void mix(const struct rig *rig, size_t index, const float *in, float *out);
 /* Two small kernels on the input, as a norm would be. */
 void gap(const struct rig *rig);
 
+/* It has no parameters, and does nothing. */
+CUfunction empty_kernel(const char *name);
+void launch_empty(CUfunction kernel, cudaStream_t stream);
+
 uint64_t hash_bytes(const void *bytes, size_t count);
 
 /* Reads through the stream, and waits for that stream alone. */

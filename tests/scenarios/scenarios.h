@@ -102,7 +102,11 @@ enum {
     X(graph_sleep_and_wake)                                                                        \
     X(graph_free_after_update)                                                                     \
     X(graph_alias_later)                                                                           \
-    X(graph_free_midway)
+    X(graph_free_midway)                                                                           \
+    X(graph_with_condition)                                                                        \
+    X(graph_exported_before_instantiating)                                                         \
+    X(graph_exported_after_instantiating)                                                          \
+    X(batched_copies)
 
 /* These end badly, or need the simulator's cooperation, and so are not listed for a GPU. */
 #define SPECIAL_PROGRAMS(X)                                                                        \
@@ -148,6 +152,7 @@ enum {
     X(captures_beside_a_loop)                                                                      \
     X(eager_requests)                                                                              \
     X(growing_context)                                                                             \
+    X(shared_weights)                                                                              \
     X(two_ranks)                                                                                   \
     X(like_graphs)                                                                                 \
     X(room_only_later)                                                                             \

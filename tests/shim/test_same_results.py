@@ -18,6 +18,7 @@ LEFT_ALONE = {
     "graph_edge_edit": ("graphs_left_plain", "nothing_to_gain"),
     "graph_many_edits": ("graphs_left_plain", "edited"),
     "graph_with_allocation": ("graphs_left_plain", "cannot_clone"),
+    "graph_with_condition": ("graphs_left_plain", "cannot_clone"),
     "green_context_destroyed": ("inline", "stream"),
     "green_streams": ("inline", "stream"),
     "own_mapped_weights": ("graphs_left_plain", "nothing_to_gain"),

@@ -7,7 +7,7 @@ import signal
 from itertools import pairwise
 
 import pytest
-from harness import SCENARIOS, SIM, of_kind, run_both, run_plain, run_shimmed
+from harness import SCENARIOS, SIM, launches_by_grid, of_kind, run_both, run_plain, run_shimmed
 from simtrace import Trace
 
 SETTLED = 600  # launches
@@ -170,6 +170,28 @@ def test_a_value_in_the_policy_is_not_tried(shell):
     assert {arm["settings"]["pace"] for arm in guard["arms"]} == {"90"}
     assert (guard["settings"]["attention_gap"], guard["settings"]["short_gap"]) == ("75", "200")
     assert not any(arm["change"].startswith("attention") for arm in guard["arms"])
+
+
+def switched(shell, **launches):
+    return {f"BEFORE_{at}": f"{shell.command} {word} $PPID" for word, at in launches.items()}
+
+
+def test_ranks_that_sat_out_their_search_make_it_anew_and_together(shell, tmp_path):
+    """Each was switched a few launches from the other."""
+    env = CARD | gaps(200, 25, 100) | {"ONE_LAYER": "1"}
+    tried_at = []
+    for off, on in [(40, 700), (43, 705)]:
+        traced = {"SIDESTREAM_SIM_TRACE": tmp_path / "trace"} | switched(shell, off=off, on=on)
+        (guard,) = searched(shell, env | traced, launches=1024 + SETTLED)
+        assert (guard["settings"]["short_gap"], guard["settings"]["attention_gap"]) == ("200", "25")
+        tried_at.append(launches_by_grid(tmp_path / "trace")[8])
+    assert tried_at[0] == tried_at[1] and min(tried_at[0]) > 1024
+
+
+def test_a_lone_process_takes_up_its_search_where_it_left_it(shell):
+    env = CARD | gaps(200, 25) | {"ONE_LAYER": "1"} | switched(shell, off=10, on=300)
+    (guard,) = searched(shell, env, launches=290 + SETTLED)
+    assert (guard["settings"]["short_gap"], guard["settings"]["attention_gap"]) == ("200", "25")
 
 
 def test_the_report_shows_what_was_tried_and_what_won(shell):

@@ -177,6 +177,25 @@ TEST(ranks_with_other_results_still_time_the_same_option_at_each_run) {
     }
 }
 
+TEST(a_rank_with_less_to_try_keeps_the_places_of_the_others) {
+    static uint8_t first_ranks[MOST_RUNS];
+    const struct card card = {usual, 4, .loss = 3};
+    open_every_option();
+    space.shared = UINT32_MAX;
+    winner(&card, 1);
+    uint32_t first_ranks_runs = runs_taken;
+    memcpy(first_ranks, options_timed, sizeof first_ranks);
+    space.forms = forms_between(0, FEATURE_PREFETCHES);
+    space.gap_classes = 1 << GAP_COLLECTIVE;
+    space.start.value[OPTION_BRANCHES] = POLICY_BRANCHES_NONE;
+    winner(&card, 1);
+    assert_true(runs_taken == first_ranks_runs && runs_taken <= MOST_RUNS);
+    for (uint32_t run = 0; run < runs_taken; run++) {
+        assert_true(options_timed[run] == UINT8_MAX || first_ranks[run] == UINT8_MAX ||
+                    options_timed[run] == first_ranks[run]);
+    }
+}
+
 TEST(an_option_that_is_not_open_keeps_its_value) {
     uint64_t picks = 9;
     for (uint32_t option = OPTION_AMOUNT; option < VARIANT_OPTIONS; option++) {
@@ -219,6 +238,7 @@ int main(void) {
         cmocka_unit_test(
             losers_are_dropped_so_early_that_they_cost_under_half_a_percent_of_10000_runs),
         cmocka_unit_test(ranks_with_other_results_still_time_the_same_option_at_each_run),
+        cmocka_unit_test(a_rank_with_less_to_try_keeps_the_places_of_the_others),
         cmocka_unit_test(an_option_that_is_not_open_keeps_its_value),
         cmocka_unit_test(runs_that_were_not_timed_are_no_wins),
         cmocka_unit_test(no_run_counts_as_shorter_than_the_host_needs_for_one),

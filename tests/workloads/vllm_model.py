@@ -38,11 +38,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--mode", choices=MODES, default="eager")
     parser.add_argument("--steps", choices=STEPS, nargs="*", default=["generate"])
+    parser.add_argument("--ranks", type=int, default=1)
     options = parser.parse_args()
     model = vllm.LLM(
         str(MODEL),
         load_format="dummy",
         skip_tokenizer_init=True,
+        tensor_parallel_size=options.ranks,
         max_num_seqs=2,
         max_num_batched_tokens=64,
         enable_sleep_mode="sleep" in options.steps,
@@ -50,6 +52,8 @@ def main() -> None:
     )
     for step in options.steps:
         STEPS[step](model)
+    # Only the first rank answers a request, and on the simulator it does not wait for the others.
+    model.collective_rpc("check_health")
 
 
 if __name__ == "__main__":

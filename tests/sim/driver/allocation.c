@@ -142,7 +142,8 @@ static void get_attribute(void *data, CUpointer_attribute attribute, CUdeviceptr
         *(CUcontext *)data = mapping->context;
         break;
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
-        *(unsigned int *)data = !found ? 0 : mapping_is_host_memory(found) ? CU_MEMORYTYPE_HOST
+        *(unsigned int *)data = !found                          ? 0
+                                : mapping_is_host_memory(found) ? CU_MEMORYTYPE_HOST
                                                                 : CU_MEMORYTYPE_DEVICE;
         break;
     case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:

@@ -225,8 +225,8 @@ static CUresult check_batch_attributes(size_t copies, const CUmemcpyAttributes *
 }
 
 /* A pageable source is read during the call, and any other in the stream's order. */
-CUresult model_cuMemcpyBatchAsync_v2(CUdeviceptr *to, CUdeviceptr *from, size_t *bytes, size_t count,
-                                     CUmemcpyAttributes *attributes, size_t *firsts,
+CUresult model_cuMemcpyBatchAsync_v2(CUdeviceptr *to, CUdeviceptr *from, size_t *bytes,
+                                     size_t count, CUmemcpyAttributes *attributes, size_t *firsts,
                                      size_t attribute_count, CUstream stream) {
     TRY(stream_for_work(&stream));
     REQUIRE(to && from && bytes && !stream_is_legacy(stream), CUDA_ERROR_INVALID_VALUE);
@@ -237,9 +237,13 @@ CUresult model_cuMemcpyBatchAsync_v2(CUdeviceptr *to, CUdeviceptr *from, size_t 
     struct work *works = allocate(count * sizeof *works);
     CUresult status = CUDA_SUCCESS;
     for (size_t i = 0; status == CUDA_SUCCESS && i < count; i++) {
-        status = copy_work(&works[i], &(CUDA_MEMCPY3D){.srcMemoryType = ANY, .srcDevice = from[i],
-                                                       .dstMemoryType = ANY, .dstDevice = to[i],
-                                                       .WidthInBytes = bytes[i], .Height = 1, .Depth = 1});
+        status = copy_work(&works[i], &(CUDA_MEMCPY3D){.srcMemoryType = ANY,
+                                                       .srcDevice = from[i],
+                                                       .dstMemoryType = ANY,
+                                                       .dstDevice = to[i],
+                                                       .WidthInBytes = bytes[i],
+                                                       .Height = 1,
+                                                       .Depth = 1});
     }
     for (size_t i = 0; status == CUDA_SUCCESS && i < count; i++) {
         if (memory_is_pageable(from[i])) {

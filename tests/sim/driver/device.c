@@ -162,11 +162,11 @@ CUresult model_cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CU
     TRY(check_query(value, device));
     REQUIRE(attribute > 0 && attribute < CU_DEVICE_ATTRIBUTE_MAX, CUDA_ERROR_INVALID_VALUE);
     struct capability capability = device_capability(device);
-    *value = attribute == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID                 ? machine_card_bus(simulated_card_of[device])
-             : attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? capability.major
-             : attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR
-                 ? capability.minor
-                 : device_attribute(attribute);
+    *value =
+        attribute == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID ? machine_card_bus(simulated_card_of[device])
+        : attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? capability.major
+        : attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR ? capability.minor
+                                                                    : device_attribute(attribute);
     return CUDA_SUCCESS;
 }
 

@@ -60,9 +60,10 @@ static struct op *submit_node(CUgraphNode node, struct op *op, struct origin ori
     } else if (work->type == CU_GRAPH_NODE_TYPE_EVENT_RECORD) {
         event_set(event_of(work), op);
     }
-    CUgraph inner = work->type == CU_GRAPH_NODE_TYPE_GRAPH         ? work->child
-                    : work->type == CU_GRAPH_NODE_TYPE_CONDITIONAL ? conditional_choice(&work->conditional)
-                                                                   : NULL;
+    CUgraph inner = work->type == CU_GRAPH_NODE_TYPE_GRAPH ? work->child
+                    : work->type == CU_GRAPH_NODE_TYPE_CONDITIONAL
+                        ? conditional_choice(&work->conditional)
+                        : NULL;
     if (inner) {
         struct op *end = submit_graph(inner, op, origin);
         op_release(op);

@@ -1,7 +1,6 @@
 /* Memory and events that processes share by IPC handles. The bytes are really shared, but each
  * process judges only its own work. */
 #include "common/books.h"
-#include "driver/capture.h"
 #include "driver/context.h"
 #include "driver/device.h"
 #include "driver/event.h"
@@ -79,6 +78,7 @@ static CUresult open_anew(const struct exported_memory *exported, CUcontext cont
     return CUDA_SUCCESS;
 }
 
+/* It is safe beside a capture: NCCL's service thread calls it while the program captures. */
 CUresult model_cuIpcOpenMemHandle_v2(CUdeviceptr *address, CUipcMemHandle handle,
                                      unsigned int flags) {
     CUcontext context;
@@ -86,7 +86,6 @@ CUresult model_cuIpcOpenMemHandle_v2(CUdeviceptr *address, CUipcMemHandle handle
     memcpy(&exported, handle.reserved, sizeof exported);
     REQUIRE(address && flags <= CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS, CUDA_ERROR_INVALID_VALUE);
     TRY(context_current(&context));
-    TRY(capture_check_unsafe_call());
     REQUIRE(exported.owner != getpid(), CUDA_ERROR_INVALID_CONTEXT);
     struct mapping *mapping = find_opened(context, exported.inode);
     if (!mapping) {

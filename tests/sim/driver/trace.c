@@ -129,7 +129,7 @@ static void write_launch(const struct kernel_work *kernel) {
     const struct parameters *parameters = kernel->function->parameters;
     fprintf(file, ",\"grid\":[%u,%u,%u],\"block\":[%u,%u,%u]", kernel->grid[0], kernel->grid[1],
             kernel->grid[2], kernel->block[0], kernel->block[1], kernel->block[2]);
-    if (!parameters) {
+    if (!parameters || kernel->function->kind != FUNCTION_FOREIGN) {
         return;
     }
     fputs(",\"parameters\":[", file);
@@ -171,7 +171,8 @@ void trace_work(const struct op *op, const struct footprint *footprint) {
         fprintf(file, ",\"call\":%" PRIu64 ",\"part\":%d,\"parts\":%d%s", native->call,
                 native->part, native->parts, native->detail);
     }
-    if (op->work->type == CU_GRAPH_NODE_TYPE_KERNEL && work_is_foreign(op->work)) {
+    if (op->work->type == CU_GRAPH_NODE_TYPE_KERNEL &&
+        op->work->kernel.function->kind != FUNCTION_NATIVE) {
         write_launch(&op->work->kernel);
     }
     write_edits(&op->work->edits);

@@ -30,7 +30,7 @@ struct kernel_work {
     unsigned int sm_count; /* of the green context that it was issued in; else 0 */
     bool named_as_kernel;  /* by a CUkernel, with no function */
     bool launched_plainly; /* without the programmatic attribute, and so has no reason to wait */
-    size_t packed_bytes; /* of the one buffer that its arguments came in; else 0 */
+    size_t packed_bytes;   /* of the one buffer that its arguments came in; else 0 */
     size_t attribute_count;
     CUlaunchAttribute attributes[MAX_LAUNCH_ATTRIBUTES];
     union {

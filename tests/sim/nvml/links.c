@@ -6,8 +6,8 @@ enum nvml_status nvmlDeviceGetP2PStatus(void *device, void *peer, enum nvml_peer
                                         enum nvml_peer_status *status) {
     TRY(check_device_query(device, status));
     TRY(check_device_query(peer, status));
-    *status = ability == NVML_P2P_CAPS_INDEX_NVLINK ? NVML_P2P_STATUS_NOT_SUPPORTED
-                                                    : NVML_P2P_STATUS_OK;
+    *status =
+        ability == NVML_P2P_CAPS_INDEX_NVLINK ? NVML_P2P_STATUS_NOT_SUPPORTED : NVML_P2P_STATUS_OK;
     return NVML_SUCCESS;
 }
 

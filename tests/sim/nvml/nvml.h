@@ -1,5 +1,5 @@
-/* The part of NVML that programs use to find devices, their memory and their peers. A CUDA toolkit need not
- * have NVIDIA's nvml.h, so the declarations are here. */
+/* The part of NVML that programs use to find devices, their memory and their peers. A CUDA toolkit
+ * need not have NVIDIA's nvml.h, so the declarations are here. */
 #ifndef SIM_NVML_H
 #define SIM_NVML_H
 

@@ -16,6 +16,27 @@ RULE(a_fork_must_be_joined, "illegal-capture") {
     CHECK(first_byte(x) == 4);
 }
 
+/* As NCCL leaves its own streams. */
+RULE(a_fork_may_end_behind_an_added_node_but_not_with_work_before_it, "illegal-capture") {
+    cudaStream_t a = new_stream(0), b = new_stream(0);
+    void *x = device_buffer(BYTES);
+    enum cudaStreamCaptureStatus status;
+    cudaGraph_t graph;
+    const cudaGraphNode_t *tail;
+    size_t count;
+    cudaGraphNode_t added;
+    begin_capture(a);
+    fill(x, 1, a);
+    order(a, b);
+    if (wrong) {
+        fill(x, 2, b);
+    }
+    OK(cudaStreamGetCaptureInfo(b, &status, NULL, &graph, &tail, NULL, &count));
+    OK(cudaGraphAddEventRecordNode(&added, graph, tail, count, new_event()));
+    OK(cudaStreamUpdateCaptureDependencies(b, &added, NULL, 1, cudaStreamSetCaptureDependencies));
+    CHECK(result_of(instantiate(end_capture(a)), x) == 1);
+}
+
 RULE(a_blocking_capture_bars_the_legacy_stream, "illegal-capture") {
     cudaStream_t stream = new_stream(wrong ? 0 : cudaStreamNonBlocking);
     void *x = device_buffer(BYTES);

@@ -40,6 +40,14 @@ CASE(two_devices_look_the_same_to_nvml_and_cuda) {
     CHECK(count == 2 && strcmp(name, properties.name) == 0);
     CHECK(major == properties.major && minor == properties.minor);
     CHECK(memory.total == properties.totalGlobalMem);
+
+    char uuid[96];
+    enum nvml_peer_status status;
+    OK(NVML(nvmlDeviceGetIndex)(device, &count));
+    OK(NVML(nvmlDeviceGetUUID)(device, uuid, sizeof uuid));
+    CHECK(count == 1 && properties.uuid.bytes[0] == 1 && strstr(uuid, "GPU-01") == uuid);
+    OK(NVML(nvmlDeviceGetP2PStatus)(device, device, NVML_P2P_CAPS_INDEX_NVLINK, &status));
+    CHECK(status == NVML_P2P_STATUS_NOT_SUPPORTED);
 }
 
 RULE(nvml_takes_no_flag_that_it_would_ignore, "unmodelled") {

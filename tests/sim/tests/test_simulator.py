@@ -51,6 +51,16 @@ def test_streams_share_hardware_queues(queues, delayed):
     assert output.count("1") == delayed
 
 
+@pytest.mark.parametrize(
+    ("visible", "buses"),
+    [("2,0", "31"), ("1,7,0", "2"), ("0,-1,1", "1"), ("GPU-02,GPU-0073696d-756c", "31")]
+    + [(none, None) for none in ("", "3", "GPU-0", "1,1")],
+)
+def test_only_the_visible_cards_are_devices(visible, buses):
+    done = run("sim", CASES, "show_buses", SIDESTREAM_SIM_DEVICES="3", CUDA_VISIBLE_DEVICES=visible)
+    assert (done.returncode, done.stdout) == ((0, buses) if buses else (1, ""))
+
+
 def test_a_trace_has_priorities_and_sm_counts(tmp_path):
     output_of("--trace", tmp_path / "trace", CASES, "show_priorities")
     seen = [(op.priority, op.sm_count) for op in Trace.load(tmp_path / "trace").ops]
