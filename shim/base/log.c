@@ -23,15 +23,17 @@ static void read_threshold(void) {
     }
 }
 
-/* If nobody reads stderr any more, the write must not kill the program with SIGPIPE. */
+/* If nobody reads stderr any more, the write must not kill the program with SIGPIPE; nor
+ * with SIGXFSZ, if it is a file at its limit. */
 static void write_without_signal(const char *text, size_t length) {
-    sigset_t pipe_signal;
+    sigset_t signals;
     sigset_t before;
-    sigemptyset(&pipe_signal);
-    sigaddset(&pipe_signal, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &pipe_signal, &before);
-    if (write(STDERR_FILENO, text, length) < 0 && errno == EPIPE) {
-        sigtimedwait(&pipe_signal, NULL, &(struct timespec){0});
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGPIPE);
+    sigaddset(&signals, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &signals, &before);
+    if (write(STDERR_FILENO, text, length) < 0 && (errno == EPIPE || errno == EFBIG)) {
+        sigtimedwait(&signals, NULL, &(struct timespec){0});
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
