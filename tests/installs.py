@@ -30,3 +30,10 @@ def need_conda(name, *packages):
         pytest.skip(f"{name} comes from conda-forge, and micromamba is missing")
     call_installer("need_conda", name, *packages)
     return prefix
+
+
+def need_unpacked(package):
+    """A folder with a package of Debian's in it. Unlike installing, this starts no service."""
+    prefix = (ROOT / ".deps" / f"debian-{package}").resolve()
+    succeed(ROOT / "scripts/lib/fetch-dependencies", "--only", package, prefix)
+    return prefix
