@@ -1,6 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(sidestream ${sources} ../shim/formats/lineage.c ../shim/formats/words.c
-                          ../shim/formats/file_name.c)
+                          ../shim/formats/file_name.c ../shim/formats/record_folder.c)
 target_compile_definitions(sidestream PRIVATE SIDESTREAM_VERSION="${PROJECT_VERSION}")
 target_link_libraries(sidestream PRIVATE sidestream_policy deps::jansson deps::uthash m
                                          cuda::headers ${CMAKE_DL_LIBS})

@@ -105,6 +105,16 @@ static void explain_silence(json_t *findings, const struct visit *visit) {
     }
 }
 
+void check_allocator(json_t *findings, const char *variable, enum level level) {
+    json_t *remedy = reasons_how_to_leave_async_allocator(variable);
+    find(
+        findings, level, "async_allocator", json_string_value(remedy),
+        "%s chooses PyTorch's cudaMallocAsync backend, which puts allocation nodes in graphs. Such "
+        "a graph cannot be copied, so the shim leaves it as it is.",
+        variable);
+    json_decref(remedy);
+}
+
 static void check_process(json_t *findings, const json_t *process, enum level level) {
     find(findings, LEVEL_OK, "active", NULL, "The shim is active in %s, rank %s%s%s.",
          text_at(process, "program"), text_at(process, "rank"),
@@ -118,6 +128,9 @@ static void check_process(json_t *findings, const json_t *process, enum level le
         }
         find(findings, LEVEL_PROBLEM, "disabled", remedies_for_going_off[i].remedy,
              "Rerouting went off in %s: %s", text_at(process, "program"), cause);
+    }
+    if (reasons_async_allocator(process)) {
+        check_allocator(findings, reasons_async_allocator(process), level);
     }
     bool saw_gemms = integer_at(field(process, "stats"), "gemms_seen") > 0;
     check_preloads(findings, text_at(process, "preload"), saw_gemms && !cause ? LEVEL_NOTE : level);
@@ -189,9 +202,15 @@ static void check_eager_rule(json_t *findings, const json_t *totals, enum level 
     }
 }
 
-/* These have findings of their own. */
-static bool is_told_elsewhere(const json_t *reason) {
-    return text_is(reason, "reason", "eager") || text_is(reason, "reason", "host_bound") ||
+/* These have findings of their own. A graph's own allocations are not known memory. */
+static bool is_told_elsewhere(const json_t *findings, const json_t *reason) {
+    bool is_allocators = false;
+    FOR_EACH(finding, findings) {
+        is_allocators |= text_is(finding, "id", "async_allocator");
+    }
+    return (is_allocators &&
+            (text_is(reason, "reason", "cannot_clone") || text_is(reason, "reason", "memory"))) ||
+           text_is(reason, "reason", "eager") || text_is(reason, "reason", "host_bound") ||
            text_is(reason, "reason", "needs_rule") || text_is(reason, "reason", "disabled");
 }
 
@@ -199,7 +218,7 @@ static void check_reasons(json_t *findings, const json_t *reasons, bool of_graph
                           enum level level) {
     FOR_EACH(reason, reasons) {
         const char *remedy = text_or(reason, "remedy", NULL);
-        if (is_told_elsewhere(reason) || (!remedy && level != LEVEL_PROBLEM)) {
+        if (is_told_elsewhere(findings, reason) || (!remedy && level != LEVEL_PROBLEM)) {
             continue;
         }
         int64_t count = integer_at(reason, "count");

@@ -18,6 +18,9 @@ void check_preloads(json_t *findings, const char *list, enum level level_if_befo
 /* Why the loader would not put the shim into this program. */
 void check_executable(json_t *findings, const char *name);
 
+/* That variable has chosen PyTorch's cudaMallocAsync backend. */
+void check_allocator(json_t *findings, const char *variable, enum level level);
+
 /* What the shim did in the program, or why it did nothing. */
 void check_visit(json_t *findings, const struct visit *visit);
 

@@ -8,6 +8,7 @@
 #include "cli/report/page.h"
 #include "cli/report/phrases.h"
 #include "cli/running/subject.h"
+#include "shim/formats/allocator_setting.h"
 
 enum {
     DOCTOR_VERSION = 1,
@@ -88,6 +89,9 @@ static int doctor(const struct arguments *arguments) {
         done = examine_program(diagnosis, arguments, seconds);
     } else if (done) {
         check_preloads(findings, getenv("LD_PRELOAD"), LEVEL_NOTE);
+        if (allocator_setting_find_async()) {
+            check_allocator(findings, allocator_setting_find_async(), LEVEL_NOTE);
+        }
         if (has_program) {
             find(findings, LEVEL_NOTE, "program_not_run", NULL, "The program was not run.");
         }

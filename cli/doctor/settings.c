@@ -12,8 +12,13 @@ static bool starts_with(const char *text, const char *start) {
 }
 
 static bool matters(const char *variable) {
-    static const char *const starts[] = {"SIDESTREAM", "LD_PRELOAD=", "CUDA_VISIBLE_DEVICES=",
-                                         "CUDA_DEVICE_MAX_CONNECTIONS=", "CUDA_LAUNCH_BLOCKING="};
+    static const char *const starts[] = {"SIDESTREAM",
+                                         "LD_PRELOAD=",
+                                         "CUDA_VISIBLE_DEVICES=",
+                                         "CUDA_DEVICE_MAX_CONNECTIONS=",
+                                         "CUDA_LAUNCH_BLOCKING=",
+                                         "PYTORCH_CUDA_ALLOC_CONF=",
+                                         "PYTORCH_ALLOC_CONF="};
     bool found = false;
     for (size_t i = 0; i < sizeof starts / sizeof *starts; i++) {
         found |= starts_with(variable, starts[i]);

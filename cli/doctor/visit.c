@@ -9,6 +9,7 @@
 #include "cli/doctor/binary.h"
 #include "cli/paths.h"
 #include "cli/preload.h"
+#include "cli/report/keep.h"
 #include "cli/report/merge.h"
 #include "cli/report/records.h"
 #include "cli/running/clock.h"
@@ -110,6 +111,7 @@ bool visit_program(struct visit *visit, char *const *words, const char *policy, 
     json_t *processes = ran ? records_read(around.scratch.folder) : NULL;
     if (processes) {
         visit->report = merge_processes(processes);
+        keep_records(around.scratch.folder);
         visit->files = list_loaded_files(&around, words[0]);
     }
     json_decref(processes);

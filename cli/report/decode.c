@@ -104,6 +104,27 @@ static json_t *decode_settings(const struct record_kind *kind, const struct vari
     return settings;
 }
 
+/* The step in which the winner beat the baseline, or NULL. */
+static const struct record_arm *winning_arm(const struct record_kind *kind) {
+    const struct record_arm *winner = NULL;
+    for (uint32_t i = 0; i < kind->arm_count && i < RECORD_ARMS; i++) {
+        winner = kind->arms[i].option >= VARIANT_OPTIONS && kind->arms[i].is_kept ? &kind->arms[i]
+                                                                                  : winner;
+    }
+    return memcmp(&kind->chosen, &kind->baseline, sizeof kind->chosen) != 0 ? winner : NULL;
+}
+
+static json_t *decode_result(const struct record_kind *kind) {
+    const struct record_arm *winner = winning_arm(kind);
+    return json_pack(
+        "{sf so so sb sb}", "gain",
+        winner && winner->gain > 0 && winner->gain < 1 ? winner->gain : 0.0, "microseconds",
+        winner ? json_number_or_null(winner->microseconds) : json_null(), "baseline_microseconds",
+        winner ? json_number_or_null(winner->baseline_microseconds) : json_null(), "keeps_branches",
+        kind->chosen.value[OPTION_BRANCHES] != POLICY_BRANCHES_NONE, "keeps_prefetches",
+        kind->chosen.value[OPTION_PREFETCHES] != 0);
+}
+
 static json_t *decode_guard(const struct record *record, const struct record_kind *kind) {
     json_t *arms = json_array();
     for (uint32_t i = 0; i < kind->arm_count && i < RECORD_ARMS; i++) {
@@ -116,10 +137,24 @@ static json_t *decode_guard(const struct record *record, const struct record_kin
                       "baseline_microseconds", json_number_or_null(arm->baseline_microseconds),
                       "gain", json_number_or_null(arm->gain), "kept", arm->is_kept != 0));
     }
-    return json_pack("{so sb so ss ss so so}", "pid", integer(record->process.id.pid), "simulated",
-                     record->process.simulated != 0, "trials", integer(kind->trials), "baseline",
-                     words_for_variant(&kind->baseline), "chosen", words_for_variant(&kind->chosen),
-                     "settings", decode_settings(kind, &kind->chosen), "arms", arms);
+    json_t *guard =
+        json_pack("{so sb so ss ss so so}", "pid", integer(record->process.id.pid), "simulated",
+                  record->process.simulated != 0, "trials", integer(kind->trials), "baseline",
+                  words_for_variant(&kind->baseline), "chosen", words_for_variant(&kind->chosen),
+                  "settings", decode_settings(kind, &kind->chosen), "arms", arms);
+    json_object_update_new(guard, decode_result(kind));
+    return guard;
+}
+
+/* null if it has no plan, and in a record of version 1. */
+static json_t *decode_changes(const struct record *record, const struct record_kind *kind) {
+    const struct record_changes *changes = &kind->changes;
+    return kind->step_count && record->version > 1
+               ? json_pack("{so so so so}", "gemms", integer(changes->gemms), "moved_gemms",
+                           integer(changes->moved_gemms), "moved_kernels",
+                           integer(changes->moved_kernels), "prefetches",
+                           integer(changes->prefetches))
+               : json_null();
 }
 
 /* These three are null for a loop, and in a record of version 1. */
@@ -156,13 +191,13 @@ static json_t *decode_kinds(struct record *record) {
         json_t *guards = kind->trials ? json_pack("[o]", decode_guard(record, kind)) : json_array();
         json_array_append_new(
             kinds,
-            json_pack("{so ss so so ss? so so so so so}", "likeness",
+            json_pack("{so ss so so ss? so so so so so so}", "likeness",
                       json_sprintf("%016" PRIx64, kind->likeness), "type",
                       kind->is_loop ? "loop" : "graph", "size", integer(kind->size), "changed_runs",
                       integer(kind->runs), "state", TEXT_OR_NULL(kind->state), "guards", guards,
                       "layer", kind->step_count ? decode_layer(record, kind) : json_null(),
                       "longest_chain", decode_chain(kind), "moved", decode_moved(kind), "kernels",
-                      decode_kernels(kind)));
+                      decode_kernels(kind), "changes", decode_changes(record, kind)));
     }
     return kinds;
 }
@@ -178,6 +213,22 @@ static json_t *decode_running(const struct record_process *process) {
     struct lineage now;
     return json_boolean(lineage_read((uint32_t)process->id.pid, &now) && !now.has_ended &&
                         now.id.started == process->id.started);
+}
+
+static json_t *decode_additions(struct record *record) {
+    struct record_additions *additions = &record->additions;
+    json_t *started = json_array();
+    for (uint32_t i = 0; i < RECORD_ANCESTORS; i++) {
+        json_array_append_new(started, integer(additions->ancestors_started[i]));
+    }
+    bool has_any = record->version > 1;
+    return json_pack("{so so sb ss? ss? so sn sn}", "started", integer(record->process.id.started),
+                     "ancestors_started", started, "has_rank",
+                     has_any ? additions->has_rank != 0 : strcmp(record->process.rank, "0") != 0,
+                     "visible_devices", TEXT_OR_NULL(additions->visible_devices), "async_allocator",
+                     TEXT_OR_NULL(additions->async_allocator), "held_bytes",
+                     has_any ? integer(additions->held_bytes) : json_null(), "switched_off",
+                     "visible_pid");
 }
 
 json_t *decode_record(struct record *record) {
@@ -205,5 +256,6 @@ json_t *decode_record(struct record *record) {
     json_object_update_new(decoded, json_pack("{so so sb}", "shapes", decode_shapes(record),
                                               "kinds", decode_kinds(record), "kinds_left_out",
                                               record->kinds_left_out != 0));
+    json_object_update_new(decoded, decode_additions(record));
     return decoded;
 }

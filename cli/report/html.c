@@ -19,6 +19,7 @@ static const char head[] =
     "h1 { font-size: 1.5em; } h2 { font-size: 1.1em; margin: 1.8em 0 .5em; }\n"
     "p { margin: .4em 0; } .key { color: var(--faint); font-size: .9em; }\n"
     ".warning { background: var(--warning); padding: .5em .8em; border-radius: 4px; }\n"
+    ".opening { font-size: 1.1em; } .opening b { display: inline-block; width: 5.5em; }\n"
     ".wide { overflow-x: auto; }\n"
     "table { border-collapse: collapse; font-variant-numeric: tabular-nums; }\n"
     "th, td { padding: .25em 1.4em .25em 0; border-bottom: 1px solid var(--rule);\n"
@@ -59,6 +60,13 @@ static void begin(FILE *out, const char *title) {
     element(out, "h1", "", title);
 }
 
+static void opening(FILE *out, const char *label, const char *text) {
+    fputs("<p class=\"opening\">", out);
+    element(out, "b", "", label);
+    print_as_html(out, text);
+    fputs("</p>\n", out);
+}
+
 static void heading(FILE *out, const char *text) {
     element(out, "h2", "", text);
 }
@@ -93,5 +101,5 @@ static void end(FILE *out) {
     fputs("</body>\n</html>\n", out);
 }
 
-const struct page_style page_as_html = {begin, heading, paragraph,       table,
-                                        layer, end,     .most_layers = 8};
+const struct page_style page_as_html = {begin, opening, heading, paragraph,
+                                        table, layer,   end,     .most_layers = 8};

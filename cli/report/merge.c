@@ -6,6 +6,7 @@
 #include "cli/report/phrases.h"
 #include "cli/report/reasons.h"
 #include "cli/report/records.h"
+#include "cli/report/summary.h"
 
 enum {
     REPORT_VERSION = 1
@@ -61,7 +62,7 @@ static void add_kind(json_t *by_likeness, const json_t *kind) {
         json_object_set(sum, "longest_chain", field(kind, "longest_chain"));
         json_object_set(sum, "moved", field(kind, "moved"));
     }
-    static const char *const optional[] = {"layer", "state"};
+    static const char *const optional[] = {"layer", "state", "changes"};
     for (size_t i = 0; i < sizeof optional / sizeof *optional; i++) {
         if (json_is_null(field(sum, optional[i]))) {
             json_object_set(sum, optional[i], field(kind, optional[i]));
@@ -113,8 +114,11 @@ json_t *merge_processes(const json_t *processes) {
             add_kind(kinds, kind);
         }
         json_t *member = json_copy(process);
-        json_object_del(member, "shapes");
-        json_object_del(member, "kinds");
+        static const char *const inner[] = {"shapes", "kinds", "started", "ancestors_started",
+                                            "has_rank"};
+        for (size_t i = 0; i < sizeof inner / sizeof *inner; i++) {
+            json_object_del(member, inner[i]);
+        }
         json_array_append_new(members, member);
         is_simulated |= flag_at(process, "simulated");
     }
@@ -124,10 +128,12 @@ json_t *merge_processes(const json_t *processes) {
     records_sort(kinds, minus_runs);
     records_sort(members, rank_of);
     json_t *totals = records_total(processes);
-    return json_pack(
+    json_t *report = json_pack(
         "{si sb so so so so so so}", "version", REPORT_VERSION, "simulated", is_simulated,
         "processes", members, "totals", totals, "shapes", shapes, "inline",
         with_barriers(reasons_in(totals, "inline"), "no_branch", kinds), "graphs_left_plain",
         with_barriers(reasons_in(totals, "graphs_left_plain"), "nothing_to_gain", kinds), "kinds",
         kinds);
+    json_object_set_new(report, "summary", summary_of(report));
+    return report;
 }

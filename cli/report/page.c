@@ -3,9 +3,12 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "cli/report/fields.h"
 #include "cli/report/phrases.h"
+
+#define NANOSECONDS_IN_A_MINUTE INT64_C(60000000000)
 
 struct page {
     const struct page_style *style;
@@ -65,8 +68,36 @@ static bool is_first_with(const json_t *processes, size_t index, const char *key
     return !json_is_null(value);
 }
 
+static void show_summary(const struct page *page, const json_t *summary) {
+    page->style->opening(page->out, "Each step:", text_at(summary, "each_step"));
+    page->style->opening(page->out, "Gain:", text_at(summary, "gain"));
+    page->style->opening(page->out, "Try next:", text_at(summary, "next"));
+}
+
+static void show_when(const struct page *page, const json_t *processes) {
+    int64_t first = INT64_MAX;
+    int64_t last = 0;
+    bool runs = false;
+    bool has_ended = true;
+    FOR_EACH(process, processes) {
+        first = MIN(first, integer_at(process, "began_ns"));
+        last = MAX(last, integer_at(process, "began_ns"));
+        runs |= flag_at(process, "running");
+        has_ended &= json_is_false(field(process, "running"));
+    }
+    say(page, false, "It began to use the GPU at %s%s.", phrase_time(first).text,
+        runs        ? ", and is still running"
+        : has_ended ? ", and has ended"
+                    : "");
+    if (last / NANOSECONDS_IN_A_MINUTE - first / NANOSECONDS_IN_A_MINUTE > 1) {
+        say(page, false, "Its latest process began at %s.", phrase_time(last).text);
+    }
+}
+
 static void show_setting(const struct page *page, const json_t *report) {
     const json_t *processes = field(report, "processes");
+    page->style->heading(page->out, "The job");
+    show_when(page, processes);
     FOR_EACH(process, processes) {
         if (is_first_with(processes, process_index, "gpu")) {
             say(page, false, "GPU: %s, with a driver for CUDA %s and cuBLAS %s",
@@ -122,9 +153,10 @@ static void show_processes(const struct page *page, const json_t *processes) {
         const json_t *totals = field(process, "totals");
         const json_t *running = field(process, "running");
         ADD_ROW(rows, pid_text(process).text, text_at(process, "rank"), text_at(process, "host"),
-                json_is_null(running)   ? "unknown"
-                : json_is_true(running) ? "running"
-                                        : "ended",
+                json_is_null(running)              ? "unknown"
+                : flag_at(process, "switched_off") ? "switched off"
+                : json_is_true(running)            ? "running"
+                                                   : "ended",
                 number_text(totals, "gemms_seen").text, number_text(totals, "gemms_rerouted").text,
                 number_text(totals, "prefetches").text, text_at(process, "command"));
     }
@@ -323,6 +355,7 @@ void page_write(const struct page_style *style, FILE *out, const json_t *report,
     snprintf(title, sizeof title, "sidestream report: %s",
              text_at(json_array_get(processes, 0), "program"));
     style->begin(out, title);
+    show_summary(&page, field(report, "summary"));
     show_setting(&page, report);
     show_totals(&page, field(report, "totals"));
     show_processes(&page, processes);

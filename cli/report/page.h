@@ -9,6 +9,7 @@
 
 struct page_style {
     void (*begin)(FILE *out, const char *title);
+    void (*opening)(FILE *out, const char *label, const char *text);
     void (*heading)(FILE *out, const char *text);
     void (*paragraph)(FILE *out, const char *text, bool is_warning);
     /* `rows` are arrays of strings, and the first is the header. `columns` has an l or an r for

@@ -65,7 +65,7 @@ static const struct reason plain_reasons[] = {
     {"edited", "the program edits its nodes",
      "Keep changing inputs in fixed buffers, or use cudaGraphExecUpdate."},
     {"updated_too_often", "it is updated too often for a new twin to pay",
-     "Launch it more often between updates, or force a twin with prefetch = on."},
+     "Launch the graph more often between updates, or force changes with prefetch = on."},
     {"memory", "memory that it uses was freed or exported before it was instantiated", NULL},
     {"budget", "the budget is spent, or the GPU is nearly full", MORE_BUDGET},
     {"error", "the driver refused a call, or host memory ran out",
@@ -95,4 +95,14 @@ json_t *reasons_in(const json_t *totals, const char *group) {
     }
     records_sort(reasons, minus_count);
     return reasons;
+}
+
+const char *reasons_async_allocator(const json_t *process) {
+    const json_t *plain = field(field(process, "totals"), "graphs_left_plain");
+    return integer_at(plain, "cannot_clone") > 0 ? text_or(process, "async_allocator", NULL) : NULL;
+}
+
+json_t *reasons_how_to_leave_async_allocator(const char *variable) {
+    return json_sprintf("Take backend:cudaMallocAsync out of %s, to use PyTorch's own allocator.",
+                        variable);
 }

@@ -112,7 +112,13 @@ PIN(record_arm, baseline_microseconds, 24, 4);
 PIN(record_arm, microseconds, 28, 4);
 PIN(record_arm, gain, 32, 4);
 
-PIN_SIZE(record_kind, 3824);
+PIN_SIZE(record_changes, 16);
+PIN(record_changes, gemms, 0, 4);
+PIN(record_changes, moved_gemms, 4, 4);
+PIN(record_changes, moved_kernels, 8, 4);
+PIN(record_changes, prefetches, 12, 4);
+
+PIN_SIZE(record_kind, 3840);
 PIN(record_kind, likeness, 0, 8);
 PIN(record_kind, is_loop, 8, 4);
 PIN(record_kind, size, 12, 4);
@@ -133,9 +139,17 @@ PIN(record_kind, chain_after, 1272, 4);
 PIN(record_kind, kernels, 1276, 488);
 PIN(record_kind, moved_values, 1764, 4);
 PIN(record_kind, moved_bytes, 1768, 8);
-PIN(record_kind, steps, 1776, 2048);
+PIN(record_kind, changes, 1776, 16);
+PIN(record_kind, steps, 1792, 2048);
 
-PIN_SIZE(record, 752600);
+PIN_SIZE(record_additions, 944);
+PIN(record_additions, held_bytes, 0, 8);
+PIN(record_additions, ancestors_started, 8, 128);
+PIN(record_additions, has_rank, 136, 8);
+PIN(record_additions, visible_devices, 144, 768);
+PIN(record_additions, async_allocator, 912, 32);
+
+PIN_SIZE(record, 755592);
 PIN(record, magic, 0, 16);
 PIN(record, version, 16, 4);
 PIN(record, size, 20, 4);
@@ -144,4 +158,5 @@ PIN(record, outcomes, 4496, 576);
 PIN(record, kind_count, 5072, 4);
 PIN(record, kinds_left_out, 5076, 4);
 PIN(record, shapes, 5080, 258048);
-PIN(record, kinds, 263128, 489472);
+PIN(record, kinds, 263128, 491520);
+PIN(record, additions, 754648, 944);

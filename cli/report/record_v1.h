@@ -1,4 +1,4 @@
-/* Version 1 of the record. It differs from today's in its kinds alone. */
+/* Version 1 of the record. It differs from today's in its kinds, and has no additions. */
 #ifndef SIDESTREAM_CLI_REPORT_RECORD_V1_H
 #define SIDESTREAM_CLI_REPORT_RECORD_V1_H
 

@@ -11,14 +11,7 @@
 #include "cli/report/fields.h"
 #include "cli/report/record_file.h"
 
-/* The counters lie beside the record. */
-static json_t *read_stats(const char *record_path) {
-    const char *suffix = strrchr(record_path, '.');
-    char path[PATH_MAX];
-    if (!path_format(path, "%.*s" COUNTERS_SUFFIX, (int)(suffix ? suffix - record_path : PATH_MAX),
-                     record_path)) {
-        return NULL;
-    }
+static json_t *read_stats(const char *path) {
     json_error_t error;
     json_t *stats = json_load_file(path, 0, &error);
     if (!json_is_object(stats)) {
@@ -74,10 +67,10 @@ static json_t *total_of(const json_t *process) {
     return totals;
 }
 
-static enum reading read_process(const char *path, json_t **process) {
+static enum reading read_pair(const char *path, const char *counters, json_t **process) {
     struct record *record = calloc(1, sizeof *record);
     enum reading reading = record ? record_file_read(path, record) : READ_FAILED;
-    json_t *stats = reading == READ_WHOLE ? read_stats(path) : NULL;
+    json_t *stats = reading == READ_WHOLE ? read_stats(counters) : NULL;
     *process = stats ? decode_record(record) : NULL;
     if (!record || (stats && (json_object_set_new(*process, "stats", stats) != 0 ||
                               json_object_set_new(*process, "totals", total_of(*process)) != 0))) {
@@ -85,6 +78,22 @@ static enum reading read_process(const char *path, json_t **process) {
     }
     free(record);
     return reading == READ_WHOLE && !*process ? READ_FAILED : reading;
+}
+
+/* The counters lie beside the record. */
+static enum reading read_process(const char *path, json_t **process) {
+    const char *suffix = strrchr(path, '.');
+    char counters[PATH_MAX];
+    return path_format(counters, "%.*s" COUNTERS_SUFFIX, (int)(suffix ? suffix - path : PATH_MAX),
+                       path)
+               ? read_pair(path, counters, process)
+               : READ_FAILED;
+}
+
+json_t *records_read_pair(const char *record, const char *counters) {
+    json_t *process = NULL;
+    read_pair(record, counters, &process);
+    return process;
 }
 
 json_t *records_read_file(const char *path) {

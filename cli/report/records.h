@@ -15,6 +15,10 @@ json_t *records_read_leniently(const char *folder);
 /* One process. NULL, after a complaint, if it cannot be read. */
 json_t *records_read_file(const char *path);
 
+/* The same for files that are not side by side. It does not complain of one that is not filled in.
+ */
+json_t *records_read_pair(const char *record, const char *counters);
+
 /* Their "totals" added up, but for lanes_used, which is the most of any one. */
 json_t *records_total(const json_t *processes);
 

@@ -8,6 +8,8 @@
 #include "cli/report/choose.h"
 #include "cli/report/merge.h"
 #include "cli/report/page.h"
+#include "cli/report/prometheus.h"
+#include "cli/report/running.h"
 
 enum {
     TOP_IN_TEXT = 20,
@@ -34,8 +36,27 @@ static bool check_usage(const struct arguments *arguments) {
     if (html && strcmp(html, "-") == 0 && option_given(arguments, "--json")) {
         return refuse_usage(arguments, "--json and --html - would share standard output");
     }
+    if (option_given(arguments, "--prometheus") &&
+        (html || option_given(arguments, "--json") || option_given(arguments, "--top"))) {
+        return refuse_usage(arguments, "--prometheus excludes --json, --html and --top");
+    }
+    if (option_given(arguments, "--output") && !option_given(arguments, "--prometheus")) {
+        return refuse_usage(arguments, "--output needs --prometheus");
+    }
     return !option_given(arguments, "--all") || !arguments->operands[0] ||
            refuse_usage(arguments, "--all takes no process or folder");
+}
+
+static json_t *choose(const struct arguments *arguments) {
+    struct census census;
+    json_t *processes = !census_take(&census)    ? NULL
+                        : arguments->operands[0] ? choose_named(arguments->operands, &census)
+                        : option_given(arguments, "--all")        ? choose_all()
+                        : option_given(arguments, "--prometheus") ? running_read_under(&census, 0)
+                                                                  : choose_latest_job();
+    running_update(processes, &census);
+    census_free(&census);
+    return processes;
 }
 
 static int report(const struct arguments *arguments) {
@@ -44,11 +65,12 @@ static int report(const struct arguments *arguments) {
     if (!check_usage(arguments) || !option_integer(arguments, "--top", 1, INT_MAX, &most)) {
         return EXIT_TROUBLE;
     }
-    json_t *processes = arguments->operands[0]             ? choose_named(arguments->operands)
-                        : option_given(arguments, "--all") ? choose_all()
-                                                           : choose_latest_job();
-    if (!processes) {
-        return EXIT_TROUBLE;
+    json_t *processes = choose(arguments);
+    if (!processes || option_given(arguments, "--prometheus")) {
+        bool written =
+            processes && prometheus_write(processes, option_value(arguments, "--output"));
+        json_decref(processes);
+        return written ? EXIT_SUCCESS : EXIT_TROUBLE;
     }
     json_t *merged = merge_processes(processes);
     bool done =
@@ -67,7 +89,8 @@ static struct command report_command = {
     .name = "report",
     .rank = 30,
     .summary = "show what the shim did, and why not more",
-    .synopsis = "[--json] [--html FILE] [--top N] [--all | PID... | FOLDER...]",
+    .synopsis = "[--json] [--html FILE] [--top N] [--prometheus [--output FILE]] [--all | PID... | "
+                "FOLDER...]",
     .details =
         "Reads the records that processes keep under the shim, while they run or after they\n"
         "have ended or been killed, and merges them. By default it shows the latest job, with\n"
@@ -85,6 +108,13 @@ static struct command report_command = {
              .value = "N",
              .help = "show the N largest shapes and busiest graphs (20, or 200 in HTML; JSON has "
                      "all)"},
+            {.name = "--prometheus",
+             .help = "print metrics in Prometheus's text format; by default of every running "
+                     "process, and there may be none"},
+            {.name = "--output",
+             .value = "FILE",
+             .help = "replace this file with those metrics at once, for node_exporter's textfile "
+                     "collector"},
             {.name = "--all", .help = "merge every record that is still kept"},
             {0},
         },

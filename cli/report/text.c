@@ -10,6 +10,7 @@ enum {
     LEAST_PROSE_COLUMNS = 36,
     MOST_TABLE_COLUMNS = 12,
     INDENT = 2,
+    LABEL_COLUMNS = 11,
 };
 
 void print_wrapped(FILE *out, const char *text, size_t column) {
@@ -30,6 +31,11 @@ void print_wrapped(FILE *out, const char *text, size_t column) {
 static void begin(FILE *out, const char *title) {
     print_coloured(out, COLOUR_BOLD, title);
     fputc('\n', out);
+}
+
+/* Not wrapped, so that each stays one line. */
+static void opening(FILE *out, const char *label, const char *text) {
+    fprintf(out, "%*s%-*s%s\n", INDENT, "", LABEL_COLUMNS, label, text);
 }
 
 static void heading(FILE *out, const char *text) {
@@ -107,5 +113,5 @@ static void end(FILE *out) {
     (void)out;
 }
 
-const struct page_style page_as_text = {begin, heading, paragraph,       table,
-                                        layer, end,     .most_layers = 1};
+const struct page_style page_as_text = {begin, opening, heading, paragraph,
+                                        table, layer,   end,     .most_layers = 1};

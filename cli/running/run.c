@@ -73,6 +73,9 @@ static bool open_file(int *file, const struct subject *subject) {
 
 static void read_records(struct run *run, struct subject *subject, const char *folder) {
     run->processes = records_read(folder);
+    if (run->plan.is_shimmed && json_array_size(run->processes) > 0) {
+        path_format(subject->latest_records, "%s", folder);
+    }
     for (size_t i = 0; i < json_array_size(run->processes); i++) {
         const json_t *process = json_array_get(run->processes, i);
         subject->is_simulated |= json_is_true(json_object_get(process, "simulated"));

@@ -7,6 +7,7 @@
 
 #include "cli/command.h"
 #include "cli/json.h"
+#include "cli/report/keep.h"
 #include "cli/signals.h"
 
 enum {
@@ -105,6 +106,9 @@ void subject_close(struct subject *subject) {
     }
     free(subject->ignored);
     input_close(&subject->input);
+    if (subject->latest_records[0]) {
+        keep_records(subject->latest_records);
+    }
     scratch_remove(&subject->scratch);
     if (signals_interrupted()) {
         fflush(stdout);

@@ -47,7 +47,8 @@ struct subject {
     struct preload preload;
     struct input input;
 
-    size_t runs; /* so far */
+    size_t runs;                   /* so far */
+    char latest_records[PATH_MAX]; /* the folder of the latest shimmed run, or empty */
     bool is_simulated;
 };
 

@@ -1,6 +1,7 @@
 #include "shim/base/process.h"
 #include "shim/context/stock_items.h"
 #include "shim/describe/memory.h"
+#include "shim/observe/record.h"
 
 enum {
     GRANULE = 1 << 20,
@@ -54,6 +55,16 @@ static uint64_t items_budget(void) {
     return process.policy.workspace_budget - process.policy.workspace_budget / TWINS_FRACTION;
 }
 
+static void book(struct context *context, uint64_t bytes) {
+    context->stock.spent += bytes;
+    record_held_bytes((int64_t)bytes);
+}
+
+static void unbook(struct context *context, uint64_t bytes) {
+    context->stock.spent -= bytes;
+    record_held_bytes(-(int64_t)bytes);
+}
+
 static bool spend(struct context *context, uint64_t bytes, uint64_t budget) {
     struct stock *stock = &context->stock;
     if (bytes > budget || stock->spent > budget - bytes) {
@@ -65,7 +76,7 @@ static bool spend(struct context *context, uint64_t bytes, uint64_t budget) {
         stock->is_short = true;
         return false;
     }
-    stock->spent += bytes;
+    book(context, bytes);
     return true;
 }
 
@@ -76,7 +87,7 @@ bool stock_book(struct context *context, uint64_t bytes) {
 
 void stock_refund(struct context *context, uint64_t bytes) {
     HOLD(&context->stock.lock);
-    context->stock.spent -= bytes;
+    unbook(context, bytes);
 }
 
 static void drop_holder(struct item *item) {
@@ -197,7 +208,7 @@ static struct item *allocate(struct context *context, uint64_t size) {
     RELAX_CAPTURE_MODE();
     struct item *item = calloc(1, sizeof *item);
     if (item == NULL || driver.cuMemAlloc_v2(&item->address, bytes) != CUDA_SUCCESS) {
-        context->stock.spent -= bytes;
+        unbook(context, bytes);
         context->stock.is_short = true;
         free(item);
         return NULL;
@@ -229,7 +240,7 @@ bool stock_adopt(struct context *context, struct extent block) {
     if (item != NULL) {
         *item = (struct item){.address = block.begin, block.end - block.begin, .is_reserved = true};
         HOLD(&context->stock.lock);
-        context->stock.spent += cost_of(item);
+        book(context, cost_of(item));
         LL_PREPEND(context->stock.items, item);
     }
     return item != NULL;
@@ -389,10 +400,10 @@ bool stock_make_handle(struct context *context, const struct library *library,
     item->lock = (struct lock)NEW_LOCK(RANK_HANDLE);
     bool kept = blas_read_settings(&library->blas, item->handle, item->settings);
     lock_take(&context->stock.lock);
-    context->stock.spent -= booked;
+    unbook(context, booked);
     kept = kept && context->stock.spent + cost_of(item) <= items_budget();
     if (kept) {
-        context->stock.spent += cost_of(item);
+        book(context, cost_of(item));
         LL_PREPEND(context->stock.items, item);
     }
     lock_leave(&context->stock.lock);
@@ -405,7 +416,7 @@ bool stock_make_handle(struct context *context, const struct library *library,
 
 static struct item *unlist(struct context *context, struct item *item) {
     LL_DELETE(context->stock.items, item);
-    context->stock.spent -= cost_of(item);
+    unbook(context, cost_of(item));
     return item;
 }
 
@@ -456,7 +467,7 @@ bool stock_free_spare_workspaces(struct context *context, CUstream stream) {
         if (!INSIST(stream == NULL ? driver.cuMemFree_v2(item->address)
                                    : driver.cuMemFreeAsync(item->address, stream))) {
             HOLD(&context->stock.lock);
-            context->stock.spent += cost_of(item);
+            book(context, cost_of(item));
             add_workspace(context, item);
             break;
         }
@@ -479,6 +490,6 @@ void stock_forget(struct context *context) {
         ARRAY_FREE(&stock->items->windows);
         free(stock->items);
     }
-    stock->spent = 0;
+    unbook(context, stock->spent);
     stock->is_short = false;
 }

@@ -1,12 +1,13 @@
 #include "shim/formats/file_name.h"
 
-#include <limits.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
-const char *file_name_rank(void) {
+const char *file_name_given_rank(void) {
     static const char *const variables[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK",
                                             "SLURM_PROCID"};
     for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
@@ -15,13 +16,33 @@ const char *file_name_rank(void) {
             return value;
         }
     }
-    return "0";
+    return NULL;
 }
 
-void file_name_of_private_folder(char *path, size_t size) {
-    const char *parent = secure_getenv("XDG_RUNTIME_DIR");
-    snprintf(path, size, "%s/sidestream-%u", parent != NULL && parent[0] == '/' ? parent : "/tmp",
-             geteuid());
+const char *file_name_rank(void) {
+    const char *rank = file_name_given_rank();
+    return rank != NULL ? rank : "0";
+}
+
+int64_t file_name_unique_number(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+bool file_name_has_process(const char *pattern) {
+    const char *at = strchr(pattern, '%');
+    while (at != NULL && at[1] != 'p') {
+        at = strchr(at + 1 + (at[1] == '%'), '%');
+    }
+    return at != NULL;
+}
+
+bool file_name_add_number(const char *path, int64_t number, char numbered[PATH_MAX]) {
+    const char *dot = strrchr(strrchr(path, '/') != NULL ? strrchr(path, '/') : path, '.');
+    dot = dot != NULL ? dot : strchr(path, '\0');
+    return snprintf(numbered, PATH_MAX, "%.*s.%" PRId64 "%s", (int)(dot - path), path, number,
+                    dot) < PATH_MAX;
 }
 
 bool file_name_expand(const char *pattern, char *path, size_t size) {

@@ -40,7 +40,7 @@ bool lineage_read(uint32_t pid, struct lineage *lineage) {
 
 bool lineage_has_shim(uint32_t pid) {
     /* Not from its environment: servers overwrite that to set their titles. */
-    static const char name[] = "/libsidestream.so";
+    static const char name[] = LINEAGE_SHIM_PATH;
     int file = open_entry(pid, "maps");
     char text[4096] = "";
     bool found = false;
@@ -63,5 +63,13 @@ void lineage_read_command(uint32_t pid, char *text, size_t size) {
     }
     for (char *end; (end = memchr(text, '\0', length)) != NULL;) {
         *end = ' ';
+    }
+}
+
+void lineage_read_program(uint32_t pid, char *text, size_t size) {
+    read_entry(pid, "cmdline", text, size);
+    const char *slash = strrchr(text, '/');
+    if (slash != NULL) {
+        memmove(text, slash + 1, strlen(slash));
     }
 }

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#define LINEAGE_SHIM_PATH "/libsidestream.so"
+
 struct lineage {
     struct process_id id;
     uint32_t parent;
@@ -20,3 +22,6 @@ bool lineage_has_shim(uint32_t pid);
 
 /* Its arguments, with spaces between them. */
 void lineage_read_command(uint32_t pid, char *text, size_t size);
+
+/* Its first argument without the folder, or the title that has replaced its arguments. */
+void lineage_read_program(uint32_t pid, char *text, size_t size);

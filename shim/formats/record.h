@@ -84,6 +84,11 @@ struct record_kernels {
     struct record_barrier barriers[RECORD_BARRIERS]; /* the most frequent of those not known */
 };
 
+/* What a plan does to one run. */
+struct record_changes {
+    uint32_t gemms, moved_gemms, moved_kernels, prefetches;
+};
+
 /* Graphs that are alike, or one eager loop. */
 struct record_kind {
     uint64_t likeness;
@@ -102,7 +107,17 @@ struct record_kind {
     struct record_kernels kernels;
     uint32_t moved_values;
     uint64_t moved_bytes;
+    struct record_changes changes; /* of the whole summary */
     struct record_step steps[RECORD_LAYER_STEPS];
+};
+
+/* Of the process too. Version 1 has none of it. */
+struct record_additions {
+    uint64_t held_bytes; /* that the stocks have booked now, on all devices */
+    uint64_t ancestors_started[RECORD_ANCESTORS];
+    uint64_t has_rank;         /* from its launcher, and not the "0" that stands for none */
+    char visible_devices[768]; /* CUDA_VISIBLE_DEVICES */
+    char async_allocator[32];  /* the variable that chose PyTorch's cudaMallocAsync backend */
 };
 
 struct record {
@@ -113,4 +128,5 @@ struct record {
     uint32_t kind_count, kinds_left_out;
     struct record_shape shapes[RECORD_SHAPES]; /* the first stands for all that have no row */
     struct record_kind kinds[RECORD_KINDS];
+    struct record_additions additions;
 };

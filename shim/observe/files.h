@@ -12,8 +12,18 @@ uint64_t file_size_limit(void);
  * open. Takes the descriptor over, and passes a failure on. */
 int above_standard_streams(int descriptor);
 
-/* It holds `content`, or zeros for NULL. NULL if there can be none. */
-void *mapped_file_new(const char *suffix, const void *content, size_t length);
+enum mapped_file {
+    MAPPED_COUNTERS,
+    MAPPED_RECORD,
+};
+
+/* In that order. It holds `content`, or zeros for NULL. NULL, with a warning, if there can be none.
+ */
+void *mapped_file_new(enum mapped_file which, const void *content, size_t length);
+
+/* For `sidestream off` and `status`. It comes before the mapped files. */
+void live_switch_open(void);
+void live_switch_name_files(int counters, int record);
 
 /* Written and not mapped: its owner may truncate it, which would be SIGBUS. */
 struct named_file {
@@ -27,6 +37,9 @@ struct named_file {
 
 /* False if the variable names no file. */
 bool named_file_choose(struct named_file *file, const char *variable);
+
+/* For a name with the process's number: a file that is there belongs to an earlier process. */
+void named_file_set_earlier_aside(const struct named_file *file);
 
 /* Comes before each write, since a daemon may have closed our descriptor and reused its number.
  * Without O_CREAT among the flags, it opens only the very file that it had before. */

@@ -1,7 +1,6 @@
 #include "shim/base/locks.h"
 #include "shim/base/log.h"
 #include "shim/formats/file_name.h"
-#include "shim/formats/record.h"
 #include "shim/observe/files.h"
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -32,6 +31,15 @@ static bool is_same(int descriptor, const struct stat *identity) {
            status.st_ino == identity->st_ino;
 }
 
+void named_file_set_earlier_aside(const struct named_file *file) {
+    struct stat status;
+    char aside[PATH_MAX];
+    if (lstat(file->path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size != 0 &&
+        file_name_add_number(file->path, file_name_unique_number(), aside)) {
+        (void)rename(file->path, aside);
+    }
+}
+
 bool named_file_choose(struct named_file *file, const char *variable) {
     *file = (struct named_file){variable, .descriptor = -1};
     const char *pattern = secure_getenv(variable);
@@ -47,6 +55,9 @@ bool named_file_choose(struct named_file *file, const char *variable) {
     file->is_stream = stat(file->path, &status) == 0 && !S_ISDIR(status.st_mode) &&
                       (!S_ISREG(status.st_mode) || is_same(STDOUT_FILENO, &status) ||
                        is_same(STDERR_FILENO, &status));
+    if (!file->is_stream && file_name_has_process(pattern)) {
+        named_file_set_earlier_aside(file);
+    }
     return true;
 }
 
@@ -85,7 +96,7 @@ char *stats_files_open(const char *text, size_t length) {
     }
     statistics.is_live = named_file_choose(&statistics.file, "SIDESTREAM_STATS") &&
                          !statistics.file.is_stream && keep_statistics_open();
-    return mapped_file_new(COUNTERS_SUFFIX, text, length);
+    return mapped_file_new(MAPPED_COUNTERS, text, length);
 }
 
 bool stats_files_wanted(void) {

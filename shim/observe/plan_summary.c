@@ -19,7 +19,10 @@ static struct record_kind *find_kind(struct kind_name name) {
     kind->likeness = name.likeness;
     kind->is_loop = name.is_loop;
     kind->size = name.size;
-    record->kind_count += kind == end;
+    if (kind == end) {
+        record->kind_count++;
+        record_name();
+    }
     return kind;
 }
 
@@ -61,6 +64,18 @@ static bool needs_steps(struct kind_name name, struct plan_summary *summary) {
     return trace_is_on || !has_layer(summary->kind, summary->features);
 }
 
+static struct record_changes changes_of(const struct plan_summary *summary) {
+    struct record_changes changes = {0};
+    for (uint32_t i = 0; i < summary->step_count; i++) {
+        const struct record_step *step = &summary->steps[i];
+        changes.gemms += step->kind == STEP_GEMM;
+        changes.moved_gemms += step->kind == STEP_GEMM && step->outcome == GEMM_MOVES;
+        changes.moved_kernels += step->kind == STEP_KERNELS ? (uint32_t)step->amount : 0;
+        changes.prefetches += step->kind == STEP_PREFETCH;
+    }
+    return changes;
+}
+
 static void keep_layer(const struct plan_summary *summary, const struct moves *moves,
                        uint32_t chain) {
     HOLD(&lock);
@@ -77,6 +92,7 @@ static void keep_layer(const struct plan_summary *summary, const struct moves *m
     kind->chain_after = chain;
     kind->moved_values = moves->values;
     kind->moved_bytes = moves->bytes;
+    kind->changes = changes_of(summary);
 }
 
 struct plan_summary *plan_summary_new(struct kind_name name, const struct plan_input *input,

@@ -1,4 +1,5 @@
 #include "shim/observe/record.h"
+#include "shim/formats/allocator_setting.h"
 #include "shim/formats/file_name.h"
 #include "shim/formats/lineage.h"
 #include "shim/observe/files.h"
@@ -17,8 +18,34 @@ static void describe_lineage(struct record_process *process) {
         process->ancestors[i] = lineage.parent;
         in_job = lineage_read(process->ancestors[i], &lineage) && in_job &&
                  lineage_has_shim(process->ancestors[i]);
+        record->additions.ancestors_started[i] = lineage.id.started;
         process->job = in_job ? lineage.id : process->job;
     }
+}
+
+/* The short name would point into the middle of a title that has replaced the arguments. */
+static const char *present_name(void) {
+    const char *slash = strrchr(program_invocation_name, '/');
+    return slash != NULL ? slash + 1 : program_invocation_name;
+}
+
+static void describe_name(struct record_process *process) {
+    RECORD_TEXT(process->program, present_name());
+    lineage_read_command((uint32_t)getpid(), process->command, sizeof process->command);
+}
+
+void record_name(void) {
+    if (strncmp(record->process.program, present_name(), sizeof record->process.program - 1) != 0) {
+        describe_name(&record->process);
+    }
+}
+
+static void describe_environment(struct record_additions *additions) {
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    const char *allocator = allocator_setting_find_async();
+    additions->has_rank = file_name_given_rank() != NULL;
+    RECORD_TEXT(additions->visible_devices, visible != NULL ? visible : "");
+    RECORD_TEXT(additions->async_allocator, allocator != NULL ? allocator : "");
 }
 
 static void describe_process(struct record_process *process) {
@@ -27,20 +54,20 @@ static void describe_process(struct record_process *process) {
     clock_gettime(CLOCK_REALTIME, &now);
     process->began_ns = now.tv_sec * 1000000000 + now.tv_nsec;
     process->simulated = getenv("SIDESTREAM_SIM") != NULL;
-    RECORD_TEXT(process->program, program_invocation_short_name);
+    describe_name(process);
     RECORD_TEXT(process->rank, file_name_rank());
     const char *preload = getenv("LD_PRELOAD");
     RECORD_TEXT(process->preload, preload != NULL ? preload : "");
     gethostname(process->host, sizeof process->host - 1);
-    lineage_read_command((uint32_t)getpid(), process->command, sizeof process->command);
 }
 
 void record_open(void) {
-    struct record *mapped = mapped_file_new(RECORD_SUFFIX, NULL, sizeof *mapped);
+    struct record *mapped = mapped_file_new(MAPPED_RECORD, NULL, sizeof *mapped);
     record = mapped != NULL ? mapped : record;
     record->version = RECORD_VERSION;
     record->size = sizeof *record;
     describe_process(&record->process);
+    describe_environment(&record->additions);
     static const char *const outcomes[] = {"rerouted", INLINE_REASONS(LIST_KEY)};
     _Static_assert((int)OUTCOME_COUNT <= RECORD_OUTCOMES, "the record has a column for each");
     for (uint32_t outcome = 0; outcome < OUTCOME_COUNT; outcome++) {

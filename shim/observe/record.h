@@ -13,6 +13,14 @@ extern struct record *record;
 /* Opens the record and the trace, once, on the program's first use of CUDA. */
 void record_open(void);
 
+/* Catches up with a worker that has changed its title. One thread at a time. */
+void record_name(void);
+
+/* A stock has booked that much more device memory, or less. */
+static inline void record_held_bytes(int64_t change) {
+    __atomic_fetch_add(&record->additions.held_bytes, (uint64_t)change, __ATOMIC_RELAXED);
+}
+
 /* The program uses this device. */
 void record_device(int32_t device);
 

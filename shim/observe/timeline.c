@@ -1,6 +1,7 @@
 #include "shim/observe/timeline.h"
 #include "shim/base/locks.h"
 #include "shim/base/log.h"
+#include "shim/formats/file_name.h"
 #include "shim/observe/files.h"
 #include "shim/observe/record.h"
 #include <stdarg.h>
@@ -72,10 +73,7 @@ static uint64_t read_limit(void) {
 static bool take_name_of_own(void) {
     char shared[PATH_MAX];
     memcpy(shared, file.path, sizeof shared);
-    const char *dot = strrchr(strrchr(shared, '/') != NULL ? strrchr(shared, '/') : shared, '.');
-    dot = dot != NULL ? dot : strchr(shared, '\0');
-    if (snprintf(file.path, sizeof file.path, "%.*s.%d%s", (int)(dot - shared), shared, getpid(),
-                 dot) >= PATH_MAX) {
+    if (!file_name_add_number(shared, getpid(), file.path)) {
         errno = ENAMETOOLONG;
         return false;
     }
@@ -83,6 +81,7 @@ static bool take_name_of_own(void) {
     file.descriptor = -1;
     log_message(LOG_WARN, "another process is tracing to %s, so this one takes %s", shared,
                 file.path);
+    named_file_set_earlier_aside(&file);
     return named_file_keep_open(&file, O_CREAT);
 }
 

@@ -1,34 +1,10 @@
 #include "policy/program.h"
 #include "shim/base/process.h"
 #include "shim/formats/hashes.h"
-#include "shim/formats/live_switch.h"
 #include "shim/observe/files.h"
 #include "shim/observe/record.h"
 #include "shim/observe/trace.h"
 #include "shim/route/lifecycle.h"
-#include <fcntl.h>
-#include <sys/mman.h>
-
-/* If that fails, the switch stays on. */
-static void open_live_switch(void) {
-    if (file_size_limit() == 0) {
-        return;
-    }
-    char name[64];
-    snprintf(name, sizeof name, LIVE_SWITCH_NAME "%d", getpid());
-    int file = above_standard_streams(memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING));
-    bool made = file >= 0 && fchmod(file, S_IRUSR | S_IWUSR) == 0 && ftruncate(file, 1) == 0 &&
-                fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0;
-    const void *mapping = made ? mmap(NULL, 1, PROT_READ, MAP_SHARED, file, 0) : MAP_FAILED;
-    if (mapping != MAP_FAILED) {
-        process.is_switched_off = mapping;
-        return;
-    }
-    log_message(LOG_INFO, "this process cannot be switched off: %s", strerror(errno));
-    if (file >= 0) {
-        close(file);
-    }
-}
 
 static enum digest_role read_role(void) {
     const char *value = secure_getenv(DIGEST_ROLE_VARIABLE);
@@ -57,10 +33,10 @@ static void start(void) {
     if (pthread_atfork(NULL, NULL, become_inert) != 0) {
         process_disable("there is no memory for", "a fork handler");
     }
+    live_switch_open();
     counts_open();
     record_open();
     process_show_cause_in(record->process.disabled, sizeof record->process.disabled);
-    open_live_switch();
 
     char message[POLICY_MESSAGE_SIZE];
     if (!policy_resolve(&process.policy, NULL, message)) {

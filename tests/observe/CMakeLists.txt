@@ -1,6 +1,6 @@
 # The shim's recording on its own, with no CUDA around it.
 file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/shim/observe/*.c)
-foreach(name formats/file_name formats/lineage formats/words base/log base/process)
+foreach(name formats/file_name formats/lineage formats/record_folder formats/words base/log base/process)
   list(APPEND sources ${PROJECT_SOURCE_DIR}/shim/${name}.c)
 endforeach()
 add_executable(recorder recorder.c ${sources})

@@ -1,6 +1,7 @@
 /* Plays the shim's part toward shim/observe, for what is hard to get from a real program. Each
  * argument is an act, with a number after a colon, and they run in order. */
 #include "shim/base/process.h"
+#include "shim/observe/files.h"
 #include "shim/observe/record.h"
 #include "shim/observe/trace.h"
 #include "shim/real/driver.h"
@@ -161,6 +162,16 @@ static void llama(uint32_t layers) {
     ARRAY_FREE(&gemms);
 }
 
+/* A later trial of that model, which the plain graph wins. */
+static void lose(uint32_t layers) {
+    plan_summary_note_search((struct kind_name){layers, .size = layers * 47 + 1},
+                             &(struct search_record){.only_checks = true,
+                                                     .arm_count = 1,
+                                                     .arms = {{.option = STEP_OF_THE_WINNER,
+                                                               .baseline_microseconds = 100,
+                                                               .microseconds = 101}}});
+}
+
 static void loops(uint32_t how_many) {
     for (uint32_t i = 0; i < how_many; i++) {
         plan_summary_note_state((struct kind_name){i, true, .size = 10}, "host_bound");
@@ -191,6 +202,13 @@ static void reuse_descriptors(uint32_t unused) {
     }
 }
 
+/* As setproctitle does, over the arguments. */
+static void retitle(uint32_t rank) {
+    char title[32];
+    snprintf(title, sizeof title, "VLLM::Worker_TP%u", rank);
+    strncpy(program_invocation_name, title, strlen(program_invocation_name));
+}
+
 static void go_off(uint32_t unused) {
     (void)unused;
     process_disable_quietly("RTLD_DEEPBIND lets a library reach CUDA past the shim:",
@@ -205,8 +223,10 @@ int main(int argument_count, char **arguments) {
                 {"threads", threads}, {"llama", llama},
                 {"loops", loops},     {"wait", wait_here},
                 {"die", die},         {"daemon", reuse_descriptors},
-                {"off", go_off}};
+                {"off", go_off},      {"title", retitle},
+                {"lose", lose}};
     char message[POLICY_MESSAGE_SIZE];
+    live_switch_open();
     counts_open();
     record_open();
     process_show_cause_in(record->process.disabled, sizeof record->process.disabled);

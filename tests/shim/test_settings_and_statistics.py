@@ -40,7 +40,9 @@ def test_a_folder_that_others_can_enter_is_not_used(tmp_path):
     folder = tmp_path / f"sidestream-{os.geteuid()}"
     folder.mkdir()
     folder.chmod(0o777)
-    shimmed = run_both("layers-eager", env={"XDG_RUNTIME_DIR": str(tmp_path)})
+    shimmed = run_shimmed("layers-eager", env={"XDG_RUNTIME_DIR": str(tmp_path)})
+    (warning,) = shimmed.stderr.splitlines()
+    assert f"{folder}: it is another user's, or others can enter it" in warning
     assert (shimmed.stats["gemms_seen"], private_files(tmp_path)) == (16, [])
 
 

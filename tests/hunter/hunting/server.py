@@ -47,8 +47,7 @@ class Server:
         preload = ":".join(filter(None, [environment.pop("LD_PRELOAD", ""), preload]))
         command = [str(ROOT / "scripts/sim")] if simulated else []
         command += ["env", f"LD_PRELOAD={preload}", INTERPRETER]
-        # With no such folder the shim leaves no file of its own behind for each run.
-        environment["XDG_RUNTIME_DIR"] = str(folder / "none")
+        environment["XDG_RUNTIME_DIR"] = str(folder)
         with self.files["log"].open("w") as log:
             self.process = subprocess.Popen(
                 [*command, "--serve", str(folder), str(SECONDS_FOR_A_RUN)],
