@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 from contextlib import contextmanager
+from functools import cache
 
 import pytest
 from harness import BUILD, SIM
@@ -53,6 +54,10 @@ class Shell:
     def report(self, *words, **options):
         return json.loads(self.run(self.command, "report", "--json", *words, **options).out)
 
+    def status(self, *pids, **options):
+        done = self.run(self.command, "status", "--json", *map(str, pids), **options)
+        return json.loads(done.out)
+
     def policy(self, text):
         (self.folder / "policy.ini").write_text(text)
         return {"SIDESTREAM_POLICY": self.folder / "policy.ini"}
@@ -61,3 +66,17 @@ class Shell:
 @pytest.fixture
 def shell(tmp_path):
     return Shell(tmp_path)
+
+
+@cache
+def _can_run(*words):
+    return subprocess.run([*words, "true"], capture_output=True).returncode == 0
+
+
+@pytest.fixture
+def container():
+    """Words that run a command as root and PID 1, where it sees no other process, and may mount."""
+    words = "unshare --map-root-user --pid --fork --mount-proc --kill-child".split()  # noqa: SIM905
+    if not _can_run(*words):
+        pytest.skip("this machine allows no user namespace")
+    return words

@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 
 import pytest
 from harness import BUILD, SCENARIOS, SHIM, SIM
@@ -56,7 +57,7 @@ def test_its_text_has_no_colour_in_a_pipe_and_none_of_the_programs_output(shell)
     done = shell.run(SIM, shell.command, "doctor", "--", shell.decoder, "--mode", "graph")
     assert "The shim is active in decoder" in done.out and "No problem" in done.out
     assert "\x1b" not in done.out and "hash" not in done.out and "hash" in done.errors
-    assert list(shell.folder.iterdir()) == []
+    assert list(shell.folder.iterdir()) == [shell.private]
 
 
 def test_it_works_with_no_driver(doctor, shell):
@@ -100,6 +101,45 @@ def test_a_missing_library_is_a_problem(shell):
 def test_an_eager_program_is_told_to_capture(doctor):
     found = doctor("--", SCENARIOS, "layers-eager", problems={"no_capture"})
     assert 'cache_implementation="static"' in found.remedies["no_capture"]
+
+
+@pytest.mark.parametrize("variable", ["PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"])
+def test_pytorchs_async_allocator_is_named_wherever_it_was_chosen(doctor, shell, variable):
+    setting = {variable: "backend:cudaMallocAsync"}
+    assert variable in doctor(env=setting).texts["async_allocator"]
+    program = ["env", f"{variable}={setting[variable]}", SCENARIOS]
+    found = doctor("--", *program, "graph_with_allocation", problems={"async_allocator"})
+    assert f"backend:cudaMallocAsync out of {variable}," in found.remedies["async_allocator"]
+    assert shell.report()["summary"]["next"] == found.remedies["async_allocator"]
+    assert "async_allocator" not in doctor("--", *program, "long_decode", "3").texts
+
+
+def test_other_allocation_nodes_are_not_blamed_on_pytorch(doctor):
+    env = {"PYTORCH_ALLOC_CONF": "expandable_segments:True"}
+    doctor(
+        "--", SCENARIOS, "graph_with_allocation", env=env, problems={"left_plain", "left_inline"}
+    )
+
+
+CAPTURED_PRODUCTS = """
+import torch
+x, weights = torch.ones(4, 256).cuda(), [torch.ones(256, 256).cuda() for _ in range(3)]
+graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+with torch.cuda.stream(stream):
+    x @ weights[0]
+with torch.cuda.graph(graph, stream=stream):
+    results = [x @ each for each in weights]
+graph.replay()
+torch.cuda.synchronize()
+"""
+
+
+@pytest.mark.slow
+def test_the_remedy_for_the_async_allocator_works_in_pytorch(doctor):
+    program = ["--", sys.executable, "-c", CAPTURED_PRODUCTS]
+    env = {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"}
+    doctor(*program, env=env, problems={"async_allocator"})
+    assert doctor(*program).all["report"]["totals"]["twin_replays"] == 1
 
 
 def test_a_host_bound_loop_is_named(doctor, shell):

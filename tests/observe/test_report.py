@@ -7,6 +7,7 @@ import re
 import signal
 import struct
 from collections import Counter
+from datetime import UTC, datetime
 from html.parser import HTMLParser
 
 import pytest
@@ -97,6 +98,82 @@ def test_times_from_elsewhere_are_not_marked(shell):
     shell.record("llama:2")
     shown = shell.run(shell.command, "report").out
     assert "100.0 us  " in shown and "10.0% less, kept" in shown and "simulat" not in shown
+
+
+def opening_of(shell, *words):
+    """The three lines, which every format must have alike."""
+    summary = shell.report(*words)["summary"]
+    lines = [summary[key] for key in ("each_step", "gain", "next")]
+    shown = shell.run(shell.command, "report", *words).out.splitlines()[1:4]
+    assert [line.split(":", 1)[1].strip() for line in shown] == lines
+    page = Page(shell.run(shell.command, "report", "--html", "-", *words).out)
+    assert page.text.index(lines[2]) < page.text.index("The job")
+    assert not re.search("twin|gap|GEMM|lane|guard", " ".join(lines))
+    return lines
+
+
+def test_the_opening_gives_the_winners_gain_and_leaves_out_what_lost(shell):
+    shell.record("llama:2", "llama:3")
+    did, gain, advice = opening_of(shell)
+    assert did == "The shim loaded weights early."
+    assert gain.startswith("10.0% less GPU time for a step: 90.0 us in place of 100.0 us. 2 of 2")
+    assert "sidestream diff" in advice
+
+
+@pytest.mark.parametrize(
+    ("program", "policy", "did", "advice"),
+    [
+        ("layers-graph", FORCE, "ran 6 of 8 matrix products side by side, and loaded", "on a GPU"),
+        ("long_decode 700", "", "ran up to 3 of 3 matrix products side by side.", "on a GPU"),
+        ("layers-eager", FORCE, "Over the whole run, the shim ran 16 of 16", "on a GPU"),
+        ("layers-eager", "", "Nothing", "Capture the step"),
+        ("graph_with_allocation", "", "Nothing", "Allocate before the capture"),
+    ],
+)
+def test_the_opening_says_what_was_done_and_gives_no_simulated_gain(
+    shell, program, policy, did, advice
+):
+    shell.shimmed(SCENARIOS, *program.split(), env=shell.policy(policy))
+    lines = opening_of(shell)
+    assert did in lines[0] and advice in lines[2]
+    assert "simulator" in lines[1] and not re.search(r"\d", lines[1])
+
+
+def test_the_opening_says_that_a_change_lost_or_that_the_shim_stopped(shell):
+    shell.record("llama:2", "lose:2")
+    did, gain, advice = opening_of(shell)
+    assert "dropped them" in did and gain.startswith("None") and "sidestream tune" in advice
+    shell.record("off")
+    assert "sidestream doctor" in opening_of(shell)[2]
+
+
+def test_a_report_shows_when_the_job_ran(shell):
+    shell.record("rounds:1")
+    began = datetime.fromtimestamp(shell.report()["processes"][0]["began_ns"] // 10**9, UTC)
+    for words in ([], ["--html", "-"]):
+        shown = shell.run(shell.command, "report", *words, env={"TZ": "UTC"}).out
+        assert re.search(rf"at {began:%F %T} UTC( \(.* ago\))?, and has ended", shown)
+
+
+def test_a_worker_keeps_the_title_that_it_took_after_its_first_use_of_cuda(shell):
+    shell.record("title:1", "llama:2")
+    assert shell.report()["processes"][0]["program"] == "VLLM::Worker_TP1"
+
+
+@pytest.mark.parametrize(
+    "words",
+    [["doctor"], ["diff", "--pairs", "0"], ["tune", "--minimize", "no figure"]],
+    ids=lambda w: w[0],
+)
+@pytest.mark.parametrize("env", [{}, {"SIDESTREAM_RECORDS": "kept"}], ids=["usual", "chosen"])
+def test_a_report_shows_the_program_that_another_command_has_just_run(shell, words, env):
+    shell.record("rounds:1", env=env)
+    program = [SCENARIOS, "long_decode", "2"]
+    with shell.start(SIM, shell.command, *words, "--", *program, env=env) as process:
+        assert "cannot" not in process.communicate()[1]
+    (process,) = shell.report(env=env)["processes"]
+    assert process["program"] == "scenarios" and process["stats"]["gemms_seen"] > 0
+    assert len(shell.report("--all", env=env)["processes"]) == 2
 
 
 def test_a_process_is_read_while_it_runs_and_after_it_is_killed(shell):
@@ -237,6 +314,8 @@ def test_every_reason_has_a_meaning(shell):
         (["missing"], "cannot read missing: No such file"),
         ([__file__], "is not a record"),
         (["--all", "1"], "--all takes no"),
+        (["--prometheus", "--json"], "--prometheus excludes"),
+        (["--output", "x.prom"], "--output needs --prometheus"),
         (["--top", "0"], "--top"),
         (["--json", "--html", "-"], "share standard output"),
     ],
