@@ -20,11 +20,12 @@ CUDA = Path(
     shutil.which("nvcc") or Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin/nvcc")
 )
 CALL = re.compile(r"(scripts/[a-z-]+|sidestream [a-z]+\b)(.*?)(?: -- |\[-- |#|'|$)", re.MULTILINE)
+NOT_RUN_HERE = ("text", "dockerfile", "yaml")  # for those two, see test_container_recipes.py
 LINK = re.compile(r"\]\((?!https:)([^)#]*)#?([^)]*)\)")
 
 
 def examples_of(page):
-    return [block for block in BLOCK.findall(page.read_text()) if block[0] != "text"]
+    return [block for block in BLOCK.findall(page.read_text()) if block[0] not in NOT_RUN_HERE]
 
 
 def calls_of(page):
@@ -144,3 +145,11 @@ def test_every_key_of_a_policy_is_documented():
     keys = {entry["key"] for entry in json.loads(listing)["keys"]}
     assert len(keys) >= 28
     assert keys - set(re.findall(r"`(\w+)`", (ROOT / "docs/policy.md").read_text())) == set()
+
+
+def test_every_metric_is_documented():
+    source = (ROOT / "cli/report/prometheus.c").read_text()
+    rows = re.findall(r'(GAUGE|COUNTER)\(\s*"(\w+)"', source)
+    names = {name + "_total" * (kind == "COUNTER") for kind, name in rows}
+    assert len(names) >= 16
+    assert names - set(re.findall(r"`(\w+)`", (ROOT / "docs/operating.md").read_text())) == set()
