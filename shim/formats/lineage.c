@@ -70,6 +70,6 @@ void lineage_read_program(uint32_t pid, char *text, size_t size) {
     read_entry(pid, "cmdline", text, size);
     const char *slash = strrchr(text, '/');
     if (slash != NULL) {
-        memmove(text, slash + 1, strlen(slash));
+        memmove(text, slash + 1, strlen(slash + 1) + 1);
     }
 }
