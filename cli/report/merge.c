@@ -114,8 +114,7 @@ json_t *merge_processes(const json_t *processes) {
             add_kind(kinds, kind);
         }
         json_t *member = json_copy(process);
-        static const char *const inner[] = {"shapes", "kinds", "started", "ancestors_started",
-                                            "has_rank"};
+        static const char *const inner[] = {"shapes", "kinds", "started", "ancestors_started"};
         for (size_t i = 0; i < sizeof inner / sizeof *inner; i++) {
             json_object_del(member, inner[i]);
         }

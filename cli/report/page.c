@@ -7,6 +7,7 @@
 
 #include "cli/report/fields.h"
 #include "cli/report/phrases.h"
+#include "cli/report/running.h"
 
 #define NANOSECONDS_IN_A_MINUTE INT64_C(60000000000)
 
@@ -152,7 +153,9 @@ static void show_processes(const struct page *page, const json_t *processes) {
     FOR_EACH(process, processes) {
         const json_t *totals = field(process, "totals");
         const json_t *running = field(process, "running");
-        ADD_ROW(rows, pid_text(process).text, text_at(process, "rank"), text_at(process, "host"),
+        const char *rank = running_rank(process);
+        ADD_ROW(rows, pid_text(process).text, rank ? rank : text_at(process, "rank"),
+                text_at(process, "host"),
                 json_is_null(running)              ? "unknown"
                 : flag_at(process, "switched_off") ? "switched off"
                 : json_is_true(running)            ? "running"

@@ -158,6 +158,7 @@ def test_a_report_shows_when_the_job_ran(shell):
 def test_a_worker_keeps_the_title_that_it_took_after_its_first_use_of_cuda(shell):
     shell.record("title:1", "llama:2")
     assert shell.report()["processes"][0]["program"] == "VLLM::Worker_TP1"
+    assert re.search(r"\d +TP1 .* ended ", shell.run(shell.command, "report").out)
 
 
 @pytest.mark.parametrize(
