@@ -235,16 +235,20 @@ def expert_loop(options: Options) -> Loop:
     return over_input(options, *build_expert_loop(options["form"], *sizes))
 
 
-def main() -> None:
-    sys.path.append(str(Path(__file__).resolve().parents[1] / "python"))  # for the hints
+def set_up() -> None:
     torch.set_grad_enabled(False)
     # The simulator cannot run cuDNN, so its attention would go unrehearsed.
     torch.backends.cuda.enable_cudnn_sdp(False)
 
-    def release() -> None:
-        gc.collect()
-        torch.cuda.empty_cache()
 
+def release() -> None:
+    gc.collect()
+    torch.cuda.empty_cache()
+
+
+def main() -> None:
+    sys.path.append(str(Path(__file__).resolve().parents[1] / "python"))  # for the hints
+    set_up()
     cases = {
         "decode": decode,
         "prefill": prefill,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Protocol
 
 Options = dict[str, str]
@@ -39,10 +39,12 @@ def reply(microseconds: list[float], digest: str, weight_bytes: int) -> None:
 
 
 def serve(
-    builders: Mapping[str, Callable[[Options], Case]], release: Callable[[], None] = lambda: None
+    builders: Mapping[str, Callable[[Options], Case]],
+    release: Callable[[], None] = lambda: None,
+    requests: Iterable[str] = sys.stdin,
 ) -> None:
     cases: dict[str, Case] = {}
-    for line in sys.stdin:
+    for line in requests:
         if line == "drop\n":
             cases.clear()
             release()

@@ -63,7 +63,8 @@ def run(command, *, preload=(), policy=None, env=None, sim=True, seed=1, trace=N
     status is the one that scripts/sim would give."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        environment = {k: v for k, v in os.environ.items() if not k.startswith("SIDESTREAM")}
+        unwanted = ("SIDESTREAM", "CUDA_VISIBLE_DEVICES") if sim else "SIDESTREAM"
+        environment = {k: v for k, v in os.environ.items() if not k.startswith(unwanted)}
         environment |= {
             "SIDESTREAM_BUILD_DIR": str(BUILD),
             "SIDESTREAM_STATS": f"{folder}/%p.json",

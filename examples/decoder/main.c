@@ -112,7 +112,7 @@ static void run_model(const struct model *model, const struct blas *blas,
     free(session.state);
 }
 
-static void describe_device(const struct blas *blas) {
+static void describe_device(const struct blas *blas, int devices) {
     struct cudaDeviceProp device;
     int driver = 0;
     int runtime = 0;
@@ -123,7 +123,7 @@ static void describe_device(const struct blas *blas) {
     CHECK(cublasGetVersion(blas->handle, &cublas));
     printf("gpu: %s\ncompute_capability: %d.%d\nl2_bytes: %d\n", device.name, device.major,
            device.minor, device.l2CacheSize);
-    printf("memory_bytes: %zu\n", device.totalGlobalMem);
+    printf("memory_bytes: %zu\ndevices: %d\n", device.totalGlobalMem, devices);
     printf("driver_api: %d\nruntime: %d\ncublas: %d\n", driver, runtime, cublas);
 }
 
@@ -137,7 +137,7 @@ int main(int argc, char **argv) {
     }
     struct blas blas = blas_open(options.gemm, options.size.workspace_bytes);
     if (options.describe_device) {
-        describe_device(&blas);
+        describe_device(&blas, devices);
     } else {
         if (options.layers) {
             run_model(&layers_model, &blas, &options);

@@ -107,7 +107,7 @@ def take_step(step: Step, bench: Bench, results: Results, out: Path) -> None:
     try:
         if step.row:
             step.row.engine.find()
-            if bench.quick and step.row.has_p99:
+            if bench.quick and step.row.engine.is_heavy:
                 raise StepSkipped("a quick rehearsal leaves out the real programs")
         if runner.seconds_left() <= step.needs_seconds:
             raise StepSkipped(f"no time was left; run it with --only {step.name}")

@@ -22,7 +22,10 @@ OFFLINE = (
     "GLOO_SOCKET_IFNAME=lo",
     "HF_HUB_DISABLE_TELEMETRY=1",
     "HF_HUB_OFFLINE=1",
+    "NCCL_IB_DISABLE=1",
+    "NCCL_RAS_ENABLE=0",
     "NCCL_SOCKET_IFNAME=lo",
+    "SGLANG_HOST_IP=127.0.0.1",
     "VLLM_HOST_IP=127.0.0.1",
     "VLLM_LOOPBACK_IP=127.0.0.1",
     "VLLM_NO_USAGE_STATS=1",
@@ -38,6 +41,8 @@ class Engine:
     find: Callable[[], object]  # raises StepSkipped if this machine lacks it
     prepare: Callable[[Runner, Path], Program]  # takes a folder that lasts as long as the check
     starts_slowly: bool = False  # so its processes serve one row after another
+    is_heavy: bool = False  # a quick rehearsal leaves it out
+    devices: int = 1
 
 
 def build(runner: Runner, *targets: str) -> None:
@@ -72,6 +77,12 @@ def prepare_pytorch(_runner: Runner, _folder: Path) -> Program:
     return Program("pytorch", ("env", *OFFLINE, sys.executable, str(script)), 90)
 
 
+def prepare_two_gpus(runner: Runner, _folder: Path) -> Program:
+    settings = ["SIDESTREAM_SIM_DEVICES=2"] if runner.simulated else []
+    script = BENCHMARKS / "two_gpu_worker.py"
+    return Program("two-gpus", ("env", *OFFLINE, *settings, sys.executable, str(script)), 90)
+
+
 def triton_settings(runner: Runner, folder: Path) -> list[str]:
     settings = [
         f"{name}={folder / name}" for name in ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR")
@@ -92,6 +103,15 @@ def prepare_vllm(runner: Runner, folder: Path) -> Program:
     ]
     worker = python_with("vllm"), str(BENCHMARKS / "vllm_worker.py"), str(folder / "vllm-models")
     return Program("vllm", ("env", *OFFLINE, *settings, *worker), 300)
+
+
+def prepare_sglang(runner: Runner, folder: Path) -> Program:
+    caches = ("FLASHINFER_WORKSPACE_BASE", "SGLANG_CACHE_DIR", "SGLANG_JIT_CACHE_DIR")
+    settings = [*(f"{name}={folder / name}" for name in caches), *triton_settings(runner, folder)]
+    settings += ["FLASHINFER_USE_CUDA_NORM=1"] if runner.simulated else []
+    script, models = BENCHMARKS / "sglang_worker.py", folder / "sglang-models"
+    worker = python_with("sglang"), str(script), str(models)
+    return Program("sglang", ("env", *OFFLINE, *settings, *worker), 300)
 
 
 def find_llama_cpp() -> Path:
@@ -121,5 +141,9 @@ def prepare_llama_cpp(runner: Runner, folder: Path) -> Program:
 NATIVE = Engine("native", lambda: None, prepare_native)
 PYTORCH = Engine("pytorch", require_pytorch, prepare_pytorch, starts_slowly=True)
 PEFT = Engine("peft", lambda: require_pytorch("peft"), prepare_pytorch)
-VLLM = Engine("vllm", lambda: python_with("vllm"), prepare_vllm, starts_slowly=True)
-LLAMA_CPP = Engine("llama.cpp", find_llama_cpp, prepare_llama_cpp, starts_slowly=True)
+TWO_GPUS = Engine("two-gpus", require_pytorch, prepare_two_gpus, is_heavy=True, devices=2)
+VLLM = Engine("vllm", lambda: python_with("vllm"), prepare_vllm, starts_slowly=True, is_heavy=True)
+SGLANG = Engine("sglang", lambda: python_with("sglang"), prepare_sglang, is_heavy=True)
+LLAMA_CPP = Engine(
+    "llama.cpp", find_llama_cpp, prepare_llama_cpp, starts_slowly=True, is_heavy=True
+)

@@ -190,6 +190,8 @@ class Bench:
         return replace(row, steps=min(row.steps, 3), rounds=3) if self.runner.simulated else row
 
     def arms_that_fit(self, row: Row, result: Measurement) -> list[Arm]:
+        if not self.runner.simulated and row.engine.devices > int(self.machine["devices"]):
+            raise StepSkipped(f"it needs {row.engine.devices} GPUs")
         room = int(USABLE_MEMORY * int(self.machine["memory_bytes"]) / (row.gigabytes * 1e9))
         needed = sum(not arm.optional for arm in row.arms)
         if room < needed:

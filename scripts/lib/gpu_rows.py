@@ -13,7 +13,9 @@ from gpu_engines import (
     NATIVE,
     PEFT,
     PYTORCH,
+    SGLANG,
     SMALL_LLAMA,
+    TWO_GPUS,
     VLLM,
     Engine,
 )
@@ -272,7 +274,13 @@ class Catalogue:
             for name, case in (("eager", decode), ("prefill", prefill))
         ]
 
-    def server(self, engine: Engine, seconds_to_start: float) -> list[Row]:
+    def two_gpus(self) -> Row:
+        arms = arms_for(f"decode {self.shape(LLAMA_1B)} mode=graph")
+        return Row("two-gpus", "two-gpus", TWO_GPUS, arms, [Target(1.10)], steps=80, seconds=45)
+
+    def server(
+        self, engine: Engine, seconds_to_start: float, batches: Sequence[int] = (1, 8, 64)
+    ) -> list[Row]:
         case = f"decode {self.shape(LLAMA_1B)} prompt={4 if self.small else 256}"
         return [
             Row(
@@ -286,7 +294,7 @@ class Catalogue:
                 seconds=30 + (seconds_to_start if batch == 1 else 0),
                 has_p99=True,
             )
-            for batch in (1, 8, 64)
+            for batch in batches
         ]
 
     def rows(self) -> tuple[list[Row], list[Row], list[Row]]:
@@ -310,4 +318,5 @@ class Catalogue:
         # that a bare machine can judge.
         last = [self.managed(), self.shared_expert("graph"), self.shared_expert("eager")]
         last += [*self.no_harm(NATIVE), unfused_8b, own_8b]
-        return first, second, last + self.server(LLAMA_CPP, 30) + self.server(VLLM, 240)
+        last += [self.two_gpus(), *self.server(LLAMA_CPP, 30), *self.server(VLLM, 240)]
+        return first, second, last + self.server(SGLANG, 240, batches=[1])

@@ -73,8 +73,8 @@ class Server:
 
 @contextmanager
 def serving(shell, *titles, env=None):
-    env = shell.policy(FORCE) | (env or {})
-    with shell.start(SIM, "bash", "-c", LAUNCHER, SHIM, SCENARIOS, env=env) as process:
+    settings = [f"{name}={value}" for name, value in (shell.policy(FORCE) | (env or {})).items()]
+    with shell.start(SIM, "env", *settings, "bash", "-c", LAUNCHER, SHIM, SCENARIOS) as process:
         server = Server(shell, process)
         try:
             for title in titles:

@@ -24,7 +24,7 @@ from runner import Runner, StepFailed, StepSkipped
 
 WORKER = Program("fake", (sys.executable, str(Path(__file__).with_name("fake_worker.py"))), 30)
 FAKE = Engine("fake", lambda: None, lambda *_: WORKER)
-H100 = {"memory_bytes": "85017493504", "l2_bytes": "52428800"}
+H100 = {"memory_bytes": "85017493504", "l2_bytes": "52428800", "devices": "1"}
 
 
 @pytest.fixture
@@ -174,13 +174,20 @@ def test_the_sweep_finds_the_best_settings(bench, tmp_path):
     assert json.loads((tmp_path / "results.json").read_text())["sweep"]["best"]["blocks"] == "64"
 
 
-@pytest.mark.parametrize("engine", [gpu_engines.VLLM, gpu_engines.LLAMA_CPP], ids=lambda e: e.name)
+@pytest.mark.parametrize(
+    "engine", [gpu_engines.VLLM, gpu_engines.SGLANG, gpu_engines.LLAMA_CPP], ids=lambda e: e.name
+)
 def test_a_real_program_that_is_missing_is_skipped(engine, tmp_path, monkeypatch):
     monkeypatch.setattr(gpu_engines, "INSTALLED", tmp_path)
     monkeypatch.setattr(gpu_engines, "package_version", lambda _: None)
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(StepSkipped, match=f"{engine.name} is not installed"):
         engine.find()
+
+
+def test_a_row_for_two_gpus_is_skipped_on_one(bench):
+    with pytest.raises(StepSkipped, match="it needs 2 GPUs"):
+        bench.measure(Catalogue(small=False).two_gpus())
 
 
 def test_a_hashing_kernel_that_sees_no_difference_fails_the_diff_step(bench, monkeypatch):

@@ -57,8 +57,13 @@ def test_streams_share_hardware_queues(queues, delayed):
     + [(none, None) for none in ("", "3", "GPU-0", "1,1")],
 )
 def test_only_the_visible_cards_are_devices(visible, buses):
-    done = run("sim", CASES, "show_buses", SIDESTREAM_SIM_DEVICES="3", CUDA_VISIBLE_DEVICES=visible)
+    command = ["env", f"CUDA_VISIBLE_DEVICES={visible}", CASES, "show_buses"]
+    done = run("sim", *command, SIDESTREAM_SIM_DEVICES="3")
     assert (done.returncode, done.stdout) == ((0, buses) if buses else (1, ""))
+
+
+def test_the_callers_choice_of_real_cards_hides_no_simulated_one():
+    assert output_of(CASES, "show_buses", CUDA_VISIBLE_DEVICES="5") == "1"
 
 
 def test_a_trace_has_priorities_and_sm_counts(tmp_path):
