@@ -9,6 +9,7 @@
 
 #include "cli/command.h"
 #include "cli/preload.h"
+#include "cli/signals.h"
 #include "cli/terminal.h"
 
 static struct command *commands;
@@ -106,6 +107,7 @@ static void hold_standard_descriptors(void) {
 
 int main(int argc, char **argv) {
     hold_standard_descriptors();
+    signals_survive_file_size_limit();
     int status = dispatch(argv + (argc > 0));
     if (fflush(stdout) != 0 || ferror(stdout)) {
         complain("cannot write to standard output: %s", strerror(errno));

@@ -4,14 +4,17 @@
 
 #include <stdbool.h>
 
+/* A write past the limit on file size then fails with EFBIG. An exec undoes this. */
+void signals_survive_file_size_limit(void);
+
 void signals_defer(void);
 
 /* Whether one has come, and whether a second has. */
 bool signals_interrupted(void);
 bool signals_insisted(void);
 
-/* In a child, ahead of an exec: no signal is put off any more. */
-void signals_restore_defaults(void);
+/* In a child, ahead of an exec: each signal is again as this process inherited it. */
+void signals_restore(void);
 
 /* Dies of the deferred signal, if one came. */
 void signals_deliver(void);

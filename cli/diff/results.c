@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "cli/ulimits.h"
 
 /* The program could write anything here, so no count is trusted beyond the capacity. */
 struct table_view {
@@ -95,15 +96,19 @@ bool results_read(struct results *results, int record, enum pairing pairing) {
     struct digest_header header;
     struct stat status;
     if (pread(record, &header, sizeof header, 0) != sizeof header || fstat(record, &status) != 0 ||
-        digest_table_offset(header.capacity, DIGEST_MOST_TABLES) != (uint64_t)status.st_size) {
+        digest_table_offset(header.capacity,
+                            digest_tables_in(header.capacity, (uint64_t)status.st_size)) !=
+            (uint64_t)status.st_size) {
         return complain("the record of the GEMMs' hashes is damaged");
     }
-    uint32_t tables = MIN(header.tables, DIGEST_MOST_TABLES);
+    uint32_t tables =
+        MIN(header.tables, digest_tables_in(header.capacity, (uint64_t)status.st_size));
     results->unhashed = header.unhashed;
     results->mapped_bytes = digest_table_offset(header.capacity, tables);
     results->mapping = mmap(NULL, results->mapped_bytes, PROT_READ, MAP_SHARED, record, 0);
     if (results->mapping == MAP_FAILED) {
-        return complain("cannot read the GEMMs' hashes: %s", strerror(errno));
+        return complain("cannot read the GEMMs' hashes: %s%s", strerror(errno),
+                        ulimit_advice(errno));
     }
     for (uint32_t i = 0; i < tables; i++) {
         struct table_view view = view_table(results, header.capacity, i);

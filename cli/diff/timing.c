@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "cli/json.h"
+#include "cli/signals.h"
 #include "cli/terminal.h"
 
 static bool time_run(struct subject *subject, const struct reference *reference, bool is_shimmed,
@@ -14,8 +15,11 @@ static bool time_run(struct subject *subject, const struct reference *reference,
                                ? verdict_of_run(reference, subject, &run)
                                : (struct verdict){FOUND_TROUBLE, NULL};
     bool measured = later.finding == FOUND_SAME && run_measure(&run, subject, measure);
-    if (later.finding != FOUND_SAME && later.finding != FOUND_TROUBLE) {
-        run_show_errors(&run);
+    /* An interrupt leaves the verdict so far. */
+    if (later.finding != FOUND_SAME && (later.finding != FOUND_TROUBLE || !signals_interrupted())) {
+        if (later.finding != FOUND_TROUBLE) {
+            run_show_errors(&run);
+        }
         verdict_free(verdict);
         *verdict = later;
     } else {

@@ -10,8 +10,8 @@ struct timing {
     struct sample gains; /* of each pair */
 };
 
-/* Compares these runs' outputs too, and replaces `verdict` if one differs. False unless there is a
- * time for each pair. */
+/* Compares these runs' outputs too, and replaces `verdict` if one differs or cannot be made. False
+ * unless there is a time for each pair. */
 bool timing_take(struct timing *timing, struct subject *subject, const struct reference *reference,
                  long pairs, struct verdict *verdict);
 

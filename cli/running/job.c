@@ -13,6 +13,7 @@
 #include "cli/command.h"
 #include "cli/running/keeper.h"
 #include "cli/signals.h"
+#include "cli/ulimits.h"
 
 enum {
     POLL_MILLISECONDS = 100
@@ -35,7 +36,7 @@ static _Noreturn void become_command(const struct job_plan *plan, const sigset_t
         (!plan->set_environment || plan->set_environment(plan->context)) &&
         redirect(plan->input, STDIN_FILENO) && redirect(plan->output, STDOUT_FILENO) &&
         redirect(plan->errors, STDERR_FILENO)) {
-        signals_restore_defaults();
+        signals_restore();
         sigprocmask(SIG_SETMASK, mask, NULL);
         execvp(plan->words[0], plan->words);
     }
@@ -58,6 +59,8 @@ static pid_t start_keeper(const struct job_plan *plan, int channel, int report) 
         }
         /* It has to outlive a SIGKILL to the command line's group. */
         setpgid(0, 0);
+        /* With no descriptor to spare, it could not list those that it has to close. */
+        close(report);
         keeper_watch(command, channel);
     }
     sigprocmask(SIG_SETMASK, &mask, NULL);
@@ -69,7 +72,7 @@ bool job_start(struct job *job, const struct job_plan *plan) {
     int report[2] = {-1, -1};
     bool connected = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) == 0 &&
                      pipe2(report, O_CLOEXEC) == 0;
-    *job = (struct job){connected ? start_keeper(plan, channel[1], report[1]) : -1,
+    *job = (struct job){plan->words[0], connected ? start_keeper(plan, channel[1], report[1]) : -1,
                         .channel = channel[0]};
     int error = errno;
     close(channel[1]);
@@ -84,7 +87,7 @@ bool job_start(struct job *job, const struct job_plan *plan) {
     } else {
         close(job->channel);
     }
-    return complain("cannot run %s: %s", plan->words[0], strerror(error));
+    return complain("cannot run %s: %s%s", plan->words[0], strerror(error), ulimit_advice(error));
 }
 
 struct pollfd job_wanted(const struct job *job) {
@@ -106,6 +109,7 @@ void job_update(struct job *job, int milliseconds) {
 }
 
 bool job_stop(struct job *job) {
+    const char *limit = job->has_exited ? ulimit_behind_ending(job->wait_status) : NULL;
     while (!job->is_over) {
         char order = signals_insisted() ? KEEPER_KILL : KEEPER_STOP;
         send(job->channel, &order, 1, MSG_NOSIGNAL | MSG_DONTWAIT);
@@ -113,6 +117,9 @@ bool job_stop(struct job *job) {
     }
     close(job->channel);
     int status = 0;
-    return (waitpid(job->keeper, &status, 0) == job->keeper && status == 0) ||
-           complain("some of the program's processes could not be stopped");
+    if (waitpid(job->keeper, &status, 0) != job->keeper || status != 0) {
+        return complain("some of the program's processes could not be stopped");
+    }
+    return !limit ||
+           complain("%s ended as a program does that meets the limit on %s", job->program, limit);
 }

@@ -17,6 +17,7 @@ struct job_plan {
 };
 
 struct job {
+    const char *program;
     pid_t keeper;
     int channel;
     bool has_exited; /* the command itself, with this status */
@@ -34,7 +35,8 @@ struct pollfd job_wanted(const struct job *job);
 void job_update(struct job *job, int milliseconds);
 
 /* Sends SIGTERM to what is left, and SIGKILL after 10 seconds or a second interrupt. Returns when
- * all have gone, or complains. */
+ * all have gone, or complains. It also fails if a limit has ended the command, which says nothing
+ * of the shim. */
 bool job_stop(struct job *job);
 
 #endif

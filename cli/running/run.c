@@ -1,12 +1,9 @@
 #include "cli/running/run.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -52,18 +49,12 @@ static bool set_environment(const void *context) {
 }
 
 /* Processes find it by our descriptor's name, since launchers close those that they inherit. */
-static bool make_hash_record(struct run *run, uint32_t capacity,
+static bool make_hash_record(struct run *run, const struct hash_room *room,
                              struct surroundings *surroundings) {
-    struct digest_header header = {.gemm_size = sizeof(struct digest_gemm), .capacity = capacity};
-    run->hashes = memfd_create("sidestream-hashes", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    run->hashes = hash_record_make(room);
     snprintf(surroundings->hashes, sizeof surroundings->hashes, "/proc/%d/fd/%d", getpid(),
              run->hashes);
-    return (run->hashes >= 0 &&
-            ftruncate(run->hashes, (off_t)digest_table_offset(capacity, DIGEST_MOST_TABLES)) == 0 &&
-            pwrite(run->hashes, &header, sizeof header, 0) == sizeof header &&
-            fcntl(run->hashes, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) == 0) ||
-           complain("cannot make a memory file for the GEMMs' hashes: %s; --hashes 0 does without",
-                    strerror(errno));
+    return run->hashes >= 0;
 }
 
 static bool open_file(int *file, const struct subject *subject) {
@@ -71,15 +62,40 @@ static bool open_file(int *file, const struct subject *subject) {
     return *file >= 0;
 }
 
+/* A program that could not write, or whose hashes were dropped, would seem to act differently. */
+static bool had_room(const struct run *run, const struct subject *subject) {
+    return scratch_has_room(&subject->scratch) && scratch_file_is_whole(run->errors) &&
+           scratch_file_is_whole(run->server_log) &&
+           (run->hashes < 0 || hash_record_is_whole(run->hashes, &subject->hash_room));
+}
+
 static void read_records(struct run *run, struct subject *subject, const char *folder) {
     run->processes = records_read(folder);
-    if (run->plan.is_shimmed && json_array_size(run->processes) > 0) {
-        path_format(subject->latest_records, "%s", folder);
+    /* Only a process that uses CUDA makes the folder. */
+    if (run->processes && json_array_size(run->processes) == 0 && access(folder, F_OK) == 0) {
+        complain("the program used CUDA, but the shim could not keep its record in %s; see the "
+                 "program's ulimit -f and ulimit -n, and the room in that folder",
+                 temporary_folder());
+        json_decref(run->processes);
+        run->processes = NULL;
     }
     for (size_t i = 0; i < json_array_size(run->processes); i++) {
         const json_t *process = json_array_get(run->processes, i);
         subject->is_simulated |= json_is_true(json_object_get(process, "simulated"));
     }
+}
+
+/* Only the latest shimmed run's are wanted later, and each takes room. */
+static void keep_latest_records(const struct run *run, struct subject *subject,
+                                const char *folder) {
+    if (!run->plan.is_shimmed || json_array_size(run->processes) == 0) {
+        scratch_remove_folder(folder);
+        return;
+    }
+    if (subject->latest_records[0]) {
+        scratch_remove_folder(subject->latest_records);
+    }
+    path_format(subject->latest_records, "%s", folder);
 }
 
 bool run_subject(struct run *run, struct subject *subject, struct run_plan plan) {
@@ -88,19 +104,19 @@ bool run_subject(struct run *run, struct subject *subject, struct run_plan plan)
     struct surroundings surroundings = {.subject = subject, .run = run};
     struct job_plan program = {subject->program, .set_environment = set_environment,
                                .context = &surroundings};
-    bool hashes = plan.is_hashed && subject->hash_capacity > 0;
-    bool ran =
-        !signals_interrupted() &&
-        path_format(surroundings.records, "%s/records-%zu", subject->scratch.folder,
-                    subject->runs) &&
-        open_file(&run->output, subject) && open_file(&run->errors, subject) &&
-        open_file(&run->server_log, subject) &&
-        (!hashes || make_hash_record(run, (uint32_t)subject->hash_capacity, &surroundings)) &&
-        files_look_before(&run->files, subject) && follow(run, subject, program) &&
-        !signals_interrupted() && files_keep(&run->files, subject);
+    bool hashes = plan.is_hashed && subject->hash_room.capacity > 0;
+    bool ran = !signals_interrupted() &&
+               path_format(surroundings.records, "%s/records-%zu", subject->scratch.folder,
+                           subject->runs) &&
+               open_file(&run->output, subject) && open_file(&run->errors, subject) &&
+               open_file(&run->server_log, subject) &&
+               (!hashes || make_hash_record(run, &subject->hash_room, &surroundings)) &&
+               files_look_before(&run->files, subject) && follow(run, subject, program) &&
+               !signals_interrupted() && had_room(run, subject) && files_keep(&run->files, subject);
     subject->runs++;
     if (ran) {
         read_records(run, subject, surroundings.records);
+        keep_latest_records(run, subject, surroundings.records);
     }
     return ran;
 }

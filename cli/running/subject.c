@@ -80,6 +80,13 @@ static bool read_patterns(struct subject *subject, const struct arguments *argum
     return compiled;
 }
 
+static bool read_hash_room(struct subject *subject, const struct arguments *arguments) {
+    long capacity = USUAL_HASH_CAPACITY;
+    return option_integer(arguments, "--hashes", 0, MOST_HASH_CAPACITY, &capacity) &&
+           hash_room_choose(&subject->hash_room, (uint32_t)capacity,
+                            option_given(arguments, "--hashes"));
+}
+
 bool subject_open(struct subject *subject, const struct arguments *arguments) {
     const char *simulator = getenv("SIDESTREAM_SIM");
     *subject = (struct subject){
@@ -87,14 +94,12 @@ bool subject_open(struct subject *subject, const struct arguments *arguments) {
         .ready_seconds = USUAL_READY_SECONDS,
         .files = option_values(arguments, "--compare"),
         .file_count = count_of(option_values(arguments, "--compare")),
-        .hash_capacity = USUAL_HASH_CAPACITY,
         .input.recording = -1,
         .is_simulated = simulator && strcmp(simulator, "1") == 0,
     };
     signals_defer();
     return read_server(subject, arguments) && read_patterns(subject, arguments) &&
-           option_integer(arguments, "--hashes", 0, MOST_HASH_CAPACITY, &subject->hash_capacity) &&
-           scratch_create(&subject->scratch) &&
+           scratch_create(&subject->scratch) && read_hash_room(subject, arguments) &&
            preload_prepare(&subject->preload, option_value(arguments, "--policy"),
                            subject->scratch.folder) &&
            input_open(&subject->input, &subject->scratch);

@@ -6,6 +6,7 @@
 
 #include "cli/arguments.h"
 #include "cli/preload.h"
+#include "cli/running/hash_record.h"
 #include "cli/running/input.h"
 #include "cli/running/pattern.h"
 
@@ -37,7 +38,7 @@ struct subject {
     size_t file_count;
     regex_t *ignored; /* the figure's pattern is one of them */
     size_t ignored_count;
-    long hash_capacity;
+    struct hash_room hash_room;
 
     const regex_t *figure; /* NULL for wall time */
     const char *figure_source;

@@ -32,6 +32,9 @@ static void *map_record(uint64_t offset, uint64_t bytes) {
                         ? mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, (off_t)offset)
                         : MAP_FAILED;
     if (mapping == MAP_FAILED) {
+        if (header != NULL && (file < 0 || fits)) {
+            header->mapping_error = errno;
+        }
         WARN_ONCE("no GEMM hashes: cannot map %s", path);
     }
     if (file >= 0) {

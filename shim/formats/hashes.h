@@ -22,7 +22,8 @@ struct digest_header {
     uint32_t gemm_size; /* tells a shim of another version */
     uint32_t capacity;  /* of each table: GEMMs, and entries of the log */
     _Atomic uint32_t tables;
-    _Atomic uint64_t unhashed; /* GEMMs */
+    _Atomic uint64_t unhashed;     /* GEMMs */
+    _Atomic int32_t mapping_error; /* the errno of a process that could not map its table */
 };
 
 /* What the host knew of a GEMM when the program called it. For a captured kernel's write, `m` is
@@ -64,4 +65,11 @@ static inline struct digest_layout digest_layout(uint64_t capacity) {
 
 static inline uint64_t digest_table_offset(uint64_t capacity, uint64_t index) {
     return DIGEST_PAGE + index * digest_layout(capacity).size;
+}
+
+/* How many a file of that size holds. */
+static inline uint32_t digest_tables_in(uint64_t capacity, uint64_t bytes) {
+    uint64_t tables =
+        bytes < DIGEST_PAGE ? 0 : (bytes - DIGEST_PAGE) / digest_layout(capacity).size;
+    return tables < DIGEST_MOST_TABLES ? (uint32_t)tables : DIGEST_MOST_TABLES;
 }
