@@ -9,10 +9,6 @@
 
 #include "cli/command.h"
 
-enum {
-    HELP_COLUMNS = 88
-};
-
 bool refuse_usage(const struct arguments *arguments, const char *format, ...) {
     char problem[512];
     va_list values;
@@ -23,7 +19,7 @@ bool refuse_usage(const struct arguments *arguments, const char *format, ...) {
                     arguments->command->synopsis);
 }
 
-static size_t option_count(const struct command *command) {
+size_t option_count(const struct command *command) {
     size_t count = 0;
     while (command->options && command->options[count].name) {
         count++;
@@ -32,8 +28,8 @@ static size_t option_count(const struct command *command) {
 }
 
 /* Not getopt_long, whose abbreviations would break whenever an option is added. */
-static const struct command_option *find_option(const struct command *command, const char *name,
-                                                size_t length) {
+const struct command_option *option_find(const struct command *command, const char *name,
+                                         size_t length) {
     for (const struct command_option *option = command->options; option && option->name; option++) {
         if (strlen(option->name) == length && strncmp(option->name, name, length) == 0) {
             return option;
@@ -57,7 +53,7 @@ static void append(char **row, char *word) {
 static bool read_option(struct arguments *arguments, char ***rest) {
     char *word = *(*rest)++;
     size_t length = strcspn(word, "=");
-    const struct command_option *option = find_option(arguments->command, word, length);
+    const struct command_option *option = option_find(arguments->command, word, length);
     if (!option) {
         return refuse_usage(arguments, "unknown option %.*s", (int)length, word);
     }
@@ -121,7 +117,7 @@ void arguments_free(struct arguments *arguments) {
 }
 
 char *const *option_values(const struct arguments *arguments, const char *name) {
-    const struct command_option *option = find_option(arguments->command, name, strlen(name));
+    const struct command_option *option = option_find(arguments->command, name, strlen(name));
     assert(option);
     return row_of(arguments, option);
 }
@@ -146,38 +142,4 @@ bool option_integer(const struct arguments *arguments, const char *name, long le
     return (errno == 0 && *end == '\0' && *number >= least && *number <= most) ||
            refuse_usage(arguments, "%s %s: expected a whole number from %ld to %ld", name, text,
                         least, most);
-}
-
-/* The cursor is at `indent` already. */
-static void print_wrapped(const char *text, int indent) {
-    int column = indent;
-    while (*text) {
-        int length = (int)strcspn(text, " ");
-        if (column > indent && column + 1 + length > HELP_COLUMNS) {
-            column = printf("\n%*s", indent, "") - 1;
-        }
-        column += printf("%s%.*s", column > indent ? " " : "", length, text);
-        text += length + (text[length] == ' ');
-    }
-    putchar('\n');
-}
-
-static int heading_length(const struct command_option *option) {
-    return (int)(strlen(option->name) + (option->value ? 1 + strlen(option->value) : 0));
-}
-
-void print_help(const struct command *command) {
-    printf("usage: sidestream %s %s\n\n%s", command->name, command->synopsis, command->details);
-    int widest = 0;
-    for (size_t i = 0; i < option_count(command); i++) {
-        int length = heading_length(&command->options[i]);
-        widest = length > widest ? length : widest;
-    }
-    for (size_t i = 0; i < option_count(command); i++) {
-        const struct command_option *option = &command->options[i];
-        printf("%s  %s%s%s%*s  ", i == 0 ? "\n" : "", option->name, option->value ? " " : "",
-               option->value ? option->value : "", widest - heading_length(option), "");
-        print_wrapped(option->help, widest + 4);
-    }
-    printf("\nExit status: %s", command->exit_status);
 }

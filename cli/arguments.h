@@ -1,4 +1,4 @@
-/* Reads a command's words by its table of options, and makes its help from the same table. */
+/* Reads a command's words by its table of options, which also makes its help and completion. */
 #ifndef SIDESTREAM_CLI_ARGUMENTS_H
 #define SIDESTREAM_CLI_ARGUMENTS_H
 
@@ -9,7 +9,7 @@ struct command;
 
 struct command_option {
     const char *name;  /* "--policy" */
-    const char *value; /* "FILE", or NULL for a flag */
+    const char *value; /* NULL for a flag. The shells complete a FILE, FOLDER, PID or COMMAND. */
     const char *help;  /* wrapped when it is printed */
     bool repeatable;
 };
@@ -21,6 +21,12 @@ struct command_option {
     }
 #define JSON_OPTION                                                                                \
     { .name = "--json", .help = "print one JSON object instead of text" }
+
+size_t option_count(const struct command *command);
+
+/* By the first `length` bytes of `name`. NULL if there is none. */
+const struct command_option *option_find(const struct command *command, const char *name,
+                                         size_t length);
 
 struct arguments {
     const struct command *command;
@@ -46,7 +52,5 @@ bool option_integer(const struct arguments *arguments, const char *name, long le
 /* Complains, adds the synopsis, and returns false. */
 __attribute__((format(printf, 2, 3))) bool refuse_usage(const struct arguments *arguments,
                                                         const char *format, ...);
-
-void print_help(const struct command *command);
 
 #endif

@@ -24,7 +24,7 @@ struct command {
     const char *name;
     int rank; /* --help lists the commands by this, lowest first */
     const char *summary;
-    const char *synopsis;
+    const char *synopsis;    /* completion takes the kinds of operand from here */
     const char *details;     /* help before the options */
     const char *exit_status; /* help after them, following "Exit status: " */
 
@@ -37,6 +37,11 @@ struct command {
 };
 
 void command_register(struct command *command);
+const struct command *command_first(void);
+const struct command *command_find(const char *name); /* or NULL */
+
+/* Complains that there is none of that name, and returns the exit status. */
+int refuse_command(const char *name);
 
 /* At file scope, after the command's definition. */
 #define REGISTER_COMMAND(command)                                                                  \

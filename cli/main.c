@@ -1,52 +1,16 @@
 /* The sidestream command: reads the command line and hands over to a subcommand. */
 #include <errno.h>
 #include <fcntl.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "cli/completion/candidates.h"
+#include "cli/help.h"
 #include "cli/preload.h"
 #include "cli/signals.h"
-#include "cli/terminal.h"
-
-static struct command *commands;
-
-void command_register(struct command *command) {
-    struct command **place = &commands;
-    while (*place && (*place)->rank < command->rank) {
-        place = &(*place)->next;
-    }
-    command->next = *place;
-    *place = command;
-}
-
-bool complain(const char *format, ...) {
-    progress_clear();
-    va_list values;
-    va_start(values, format);
-    fputs("sidestream: ", stderr);
-    vfprintf(stderr, format, values);
-    fputc('\n', stderr);
-    va_end(values);
-    return false;
-}
-
-static void print_overview(FILE *out) {
-    fputs("usage: sidestream COMMAND [ARGUMENTS]\n\n"
-          "Moves a program's cuBLAS GEMMs onto side streams and prefetches their weights,\n"
-          "without changing a bit of the results.\n\n",
-          out);
-    for (const struct command *command = commands; command; command = command->next) {
-        fprintf(out, "  %-12s%s\n", command->name, command->summary);
-    }
-    fputs("\n  --help      show this text, or after a command, that command's\n"
-          "  --lib-path  show what to put in LD_PRELOAD\n"
-          "  --version   show the version\n",
-          out);
-}
 
 static int print_library_path(void) {
     char library[PATH_MAX];
@@ -85,13 +49,12 @@ static int dispatch(char **words) {
     if (strcmp(words[0], "--lib-path") == 0) {
         return print_library_path();
     }
-    for (const struct command *command = commands; command; command = command->next) {
-        if (strcmp(words[0], command->name) == 0) {
-            return start(command, words + 1);
-        }
+    if (strcmp(words[0], COMPLETION_REQUEST) == 0) {
+        print_candidates(words + 1);
+        return EXIT_SUCCESS;
     }
-    complain("unknown command '%s'; see sidestream --help", words[0]);
-    return EXIT_TROUBLE;
+    const struct command *command = command_find(words[0]);
+    return command ? start(command, words + 1) : refuse_command(words[0]);
 }
 
 /* Keeps files that are opened later off closed standard descriptors. An exec closes them again. */

@@ -9,12 +9,19 @@ def test_version(sidestream):
     assert re.fullmatch(r"sidestream \d+\.\d+\.\d+\n", sidestream("--version").stdout)
 
 
-@pytest.mark.parametrize("command", ["run", "diff", "check", "off", "on"])
+@pytest.mark.parametrize("command", ["run", "diff", "check", "off", "on", "help", "completion"])
 def test_each_command_has_help(sidestream, command):
     assert f"\n  {command} " in sidestream("--help").stdout
     result = sidestream(command, "--help")
     assert result.returncode == 0
     assert result.stdout.startswith(f"usage: sidestream {command} ")
+    helped = sidestream("help", command)
+    assert (helped.returncode, helped.stdout) == (0, result.stdout)
+
+
+def test_help_alone_lists_the_commands(sidestream):
+    result = sidestream("help")
+    assert (result.returncode, result.stdout) == (0, sidestream("--help").stdout)
 
 
 @pytest.mark.parametrize(
@@ -22,6 +29,10 @@ def test_each_command_has_help(sidestream, command):
     [
         ("", "usage:"),
         ("rnu", "unknown command 'rnu'"),
+        ("help rnu", "unknown command 'rnu'"),
+        ("help run diff", "unexpected argument diff"),
+        ("completion", "no shell"),
+        ("completion csh", "no completion for csh"),
         ("run", "no program"),
         ("diff --", "no program"),
         ("run --policy", "--policy needs a value"),
