@@ -21,8 +21,8 @@ static bool find_library(char library[PATH_MAX]) {
         return complain("cannot find my own executable: /proc/self/exe: %s", strerror(errno));
     }
     const char *folder = dirname(executable);
-    /* The build tree has it beside the command. */
-    static const char *const places[] = {".", SIDESTREAM_BIN_TO_LIB};
+    /* The build tree has it beside the command, and pip's --target only in the Python package. */
+    static const char *const places[] = {".", SIDESTREAM_BIN_TO_LIB, "../sidestream/_bin"};
     for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
         char place[PATH_MAX];
         char resolved[PATH_MAX];

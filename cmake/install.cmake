@@ -23,6 +23,22 @@ install(TARGETS sidestream sidestream_shim sidestream_header EXPORT sidestream
 install(DIRECTORY include/ TYPE INCLUDE)
 install(DIRECTORY policies DESTINATION ${CMAKE_INSTALL_DATADIR}/sidestream)
 
+set(completion cli/completion/sidestream)
+install(FILES ${completion}.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
+        RENAME sidestream)
+install(FILES ${completion}.fish DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
+# Under /usr, Debian's zsh reads only the second.
+foreach(folder site-functions vendor-completions)
+  install(FILES ${completion}.zsh DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/${folder}
+          RENAME _sidestream)
+endforeach()
+
+# For `python -m sidestream`: pip's --target drops the prefix's lib/, and its bin/ if there is one.
+if(SKBUILD)
+  install(TARGETS sidestream sidestream_shim DESTINATION ${SKBUILD_PLATLIB_DIR}/sidestream/_bin
+          COMPONENT python EXCLUDE_FROM_ALL)
+endif()
+
 set(cmake_folder ${CMAKE_INSTALL_LIBDIR}/cmake/sidestream)
 write_basic_package_version_file(${made}/sidestream-config-version.cmake
                                  COMPATIBILITY SameMinorVersion)

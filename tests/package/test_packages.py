@@ -43,6 +43,7 @@ def assert_pip_installs(folder, *arguments, path):
     env = {k: v for k, v in os.environ.items() if k != "PYTHONPATH"} | {"PATH": path}
     succeed(*pip, "install", "--no-cache-dir", *arguments, cwd=folder, env=env)
     assert_does_the_main_job(environment)
+    assert succeed(python, "-I", "-m", "sidestream", "--version") == f"sidestream {VERSION}\n"
 
     done = run([environment / "bin/sidestream", "run", "--", python, "-I", "-c", BINDING])
     assert done.status == 0, done.stderr
@@ -82,6 +83,31 @@ def test_the_deb(tmp_path):
     assert fields == f"Package: sidestream\nVersion: {VERSION}\nDepends: libc6 (>= 2.28)\n"
     succeed("dpkg-deb", "--extract", deb, tmp_path)
     assert_does_the_main_job(tmp_path / "usr")
+    assert [path.name for path in tmp_path.iterdir()] == ["usr"]
+    assert len(list(tmp_path.rglob("libsidestream.so"))) == 1
+
+
+# Each prints the folders in which the shell looks for completions.
+COMPLETION_FOLDERS = {
+    "bash": ("sidestream", "echo /usr/share/bash-completion/completions"),
+    "zsh": ("_sidestream", "print -l $fpath"),
+    "fish": ("sidestream.fish", "string join \\n $fish_complete_path"),
+}
+
+
+@pytest.mark.parametrize("shell", COMPLETION_FOLDERS)
+def test_each_shell_finds_the_debs_completion(tmp_path, shell):
+    need_command(shell, shell)
+    succeed("dpkg-deb", "--extract", build_packages()[".deb"], tmp_path)
+    name, listing = COMPLETION_FOLDERS[shell]
+    folders = succeed(shell, "-c", listing, env={"PATH": os.environ["PATH"], "HOME": tmp_path})
+    (found,) = {
+        path.relative_to(tmp_path / "usr")
+        for folder in folders.split()
+        if (path := tmp_path / folder[1:] / name).exists()
+    }
+    script = succeed(BUILD / "sidestream", "completion", shell)
+    assert (tmp_path / "usr" / found).read_text() == (wheel_prefix() / found).read_text() == script
 
 
 def test_the_tarball_through_a_link_to_its_command(tmp_path):
