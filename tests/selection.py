@@ -13,6 +13,7 @@ SLOW = [
     "footprints/test_decoders.py",
     "footprints/test_models.py",
     "hunter/test_pytorch_hunt.py",
+    "shim/test_pytorch_compiled.py",
     "shim/test_pytorch.py",
     "hunter/test_hunt.py",
     "hunter/test_planted_bugs.py",
