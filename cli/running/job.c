@@ -27,7 +27,7 @@ static bool redirect(int from, int to) {
 /* Through a pipe, since any exit status could be the command's own. */
 static _Noreturn void report_failure(int report) {
     int error = errno;
-    _exit(write(report, &error, sizeof error) < 0 ? EXIT_TROUBLE : EXIT_NOT_FOUND);
+    _exit(write(report, &error, sizeof error) < 0 ? EXIT_TROUBLE : EXIT_SUCCESS);
 }
 
 static _Noreturn void become_command(const struct job_plan *plan, const sigset_t *mask,
