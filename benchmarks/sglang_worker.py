@@ -25,7 +25,7 @@ HASHED_STEPS = 4
 
 
 def write_model(options: Options) -> Path:
-    """SGLang gives only normalized probabilities, in which dummy weights would hide a changed bit."""
+    """SGLang gives only probabilities, in which dummy weights would hide a changed bit."""
     shape = llama_config(options)
     folder = Path(sys.argv[1], "-".join(map(str, shape.values())))
     if not folder.exists():

@@ -107,7 +107,7 @@ bool visit_program(struct visit *visit, char *const *words, const char *policy, 
     bool ran = scratch_create(&around.scratch) &&
                preload_prepare(&around.preload, policy, around.scratch.folder) &&
                path_format(around.loader_log, "%s/loader.log", around.scratch.folder) &&
-               run_job(visit, &around, seconds);
+               run_job(visit, &around, seconds) && scratch_has_room(&around.scratch);
     json_t *processes = ran ? records_read(around.scratch.folder) : NULL;
     if (processes) {
         visit->report = merge_processes(processes);

@@ -1,4 +1,4 @@
-"""The rows of scripts/gpu-check that a quick rehearsal leaves out, and that start other processes."""
+"""The rows of scripts/gpu-check whose workers start processes of their own."""
 
 import json
 

@@ -91,3 +91,9 @@ def test_the_records_of_many_runs_need_no_more_room_than_those_of_one(with_room)
     result = with_room("4m", *DIFF[:3], "--pairs", "5", WORKERS)
     assert (result.status, result.stderr) == (0, "")
     assert json.loads(result.stdout)["time"]["pairs"] == 5
+
+
+def test_doctor_does_not_take_a_record_that_found_no_room_for_no_work(with_room):
+    script = 'cat /dev/zero 2>&- >"$SIDESTREAM_RECORDS/filler"; "$@"'
+    result = with_room("2m", COMMAND, "doctor", "sh", "-c", script, "sh", *DECODER)
+    assert result.status == 2 and "set TMPDIR" in result.stderr

@@ -1,7 +1,7 @@
 """A tensor-parallel HTTP server under torchrun, on the loopback address. It writes its address to
 the file `url`, and answers /N with a hash of the result for the seed N.
 
-Its graph has only GEMMs and NCCL's all-reduces, so the first rank's values are real on the simulator.
+Its graph has only GEMMs and NCCL's all-reduces, so its values repeat on the simulator.
 """
 
 import hashlib
