@@ -28,6 +28,7 @@ TRANSPORTS = {
         "default",
         PEERS | {"NCCL_PROTO": "Simple", "NCCL_LEGACY_CUDA_REGISTER": "1"},
     ),
+    "host_memory": (2, "default", {"NCCL_P2P_DISABLE": "1"}),
     "sockets": (2, "forced", {"NCCL_P2P_DISABLE": "1", "NCCL_SHM_DISABLE": "1"}),
 }
 

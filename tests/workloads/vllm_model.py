@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+import torch
 import vllm
 
 MODEL = Path(__file__).with_name("tiny_llama")
@@ -15,6 +16,11 @@ MODES = {
     "graph": {"compilation_config": {"mode": 0, "cudagraph_mode": "FULL_DECODE_ONLY"}},
     "compiled": {},
 }
+
+
+class WorkerExtension:
+    def wait_for_the_device(self) -> None:
+        torch.cuda.synchronize()
 
 
 def generate(model: vllm.LLM) -> None:
@@ -45,6 +51,7 @@ def main() -> None:
         load_format="dummy",
         skip_tokenizer_init=True,
         tensor_parallel_size=options.ranks,
+        worker_extension_cls="vllm_model.WorkerExtension",
         max_num_seqs=2,
         max_num_batched_tokens=64,
         enable_sleep_mode="sleep" in options.steps,
@@ -53,7 +60,7 @@ def main() -> None:
     for step in options.steps:
         STEPS[step](model)
     # Only the first rank answers a request, and on the simulator it does not wait for the others.
-    model.collective_rpc("check_health")
+    model.collective_rpc("wait_for_the_device")
 
 
 if __name__ == "__main__":
