@@ -14,6 +14,7 @@ from simtrace import Trace
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("SIDESTREAM_BUILD_DIR", ROOT / "build")).resolve()
 SHIM = BUILD / "libsidestream.so"
+MUTANT = BUILD / "tests/libsidestream_mutant.so"  # see tests/mutants
 SCENARIOS = BUILD / "tests/scenarios"
 SIM = ROOT / "scripts/sim"
 SIM_FAULT = 70

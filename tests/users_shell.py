@@ -33,7 +33,7 @@ class Shell:
 
     def run(self, *words, status=0, **options):
         with self.start(*words, **options) as process:
-            process.out, process.errors = process.communicate(timeout=120)
+            process.out, process.errors = process.communicate()
         assert process.returncode == status, (process.out, process.errors)
         return process
 

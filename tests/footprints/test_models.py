@@ -5,10 +5,9 @@ import subprocess
 
 import pytest
 from footprints.steps import FORCE_INI, replay
-from harness import BUILD, ROOT, SHIM, all_unordered, of_kind, run
+from harness import MUTANT, ROOT, SHIM, all_unordered, of_kind, run
 from simtrace import compare
 
-MUTANT = BUILD / "tests/libsidestream_mutant.so"
 MODELS = ["--models", "llama", "qwen3", "peft", "qwen2_moe", "experts"]
 LAYERS, HIDDEN, FEED_FORWARD, RANK = 3, 256, 512, 16  # as in decode_step.py
 LEAST_RATIOS = {

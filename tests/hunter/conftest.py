@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import BUILD, ROOT
+from harness import MUTANT, ROOT
 
 sys.path += [str(ROOT / "tests/hunter"), str(ROOT / "scripts/lib")]
 
@@ -20,7 +20,7 @@ def hunt(tmp_path):
         report.unlink(missing_ok=True)
         command = [ROOT / "scripts/hunt", "--out", tmp_path, "--json", report, *arguments]
         if mutant:
-            command += ["--shim", BUILD / "tests/libsidestream_mutant.so"]
+            command += ["--shim", MUTANT]
             settings["MUTANT"] = mutant
         done = subprocess.run(
             [str(word) for word in command],

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import BUILD, ROOT
+from harness import MUTANT, ROOT
 from hunting.model import read_program, repair
 from hunting.program import to_text
 from hunting.trial import GENERATOR, Setup, open_bench
@@ -154,7 +154,7 @@ def test_no_line_of_a_shrunk_program_can_go(hunt, tmp_path, monkeypatch):
     assert len(program) < len(read_program(Path(whole).read_text())) / 2
 
     monkeypatch.setenv("MUTANT", "last_element")
-    with open_bench(Setup(str(BUILD / "tests/libsidestream_mutant.so"))) as bench:
+    with open_bench(Setup(str(MUTANT))) as bench:
         assert bench.judge(program).failure
         for index in range(len(program) - 1):
             smaller = repair(program[:index] + program[index + 1 :])

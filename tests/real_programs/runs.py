@@ -8,11 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import combinations
 
-from harness import BUILD, FORCE, KERNELS_STAY, ROOT, SHIM, Run, run
+from harness import BUILD, FORCE, KERNELS_STAY, MUTANT, ROOT, SHIM, Run, run
 from simtrace import Trace, compare
 
 WORKLOADS = ROOT / "tests/workloads"
-MUTANT = BUILD / "tests/libsidestream_mutant.so"
 
 WAYS = {
     "plain": {},

@@ -6,6 +6,7 @@ import pytest
 from harness import (
     BUILD,
     FORCE,
+    MUTANT,
     SCENARIOS,
     SIM_FAULT,
     all_unordered,
@@ -141,9 +142,8 @@ def test_the_program_gets_the_memory_that_the_shim_had_taken(allocator):
     shimmed = run_both("every_last_byte", allocator, env=SMALL_CARD)
     # A request that could never succeed has cost it nothing.
     assert (shimmed.stats["gemms_rerouted"], shimmed.reasons()) == (96, {"no_lane": 48})
-    mutant = BUILD / "tests/libsidestream_mutant.so"
     env = SMALL_CARD | {"MUTANT": "reclaim"}
-    greedy = run([SCENARIOS, "every_last_byte", allocator], preload=[mutant], policy=FORCE, env=env)
+    greedy = run([SCENARIOS, "every_last_byte", allocator], preload=[MUTANT], policy=FORCE, env=env)
     assert greedy.status not in (0, SIM_FAULT)
 
 

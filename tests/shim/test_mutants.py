@@ -4,9 +4,8 @@ import re
 from functools import cache
 
 import pytest
-from harness import BUILD, FORCE, SCENARIOS, SIM_FAULT, assert_same, run, run_plain
+from harness import BUILD, FORCE, MUTANT, SCENARIOS, SIM_FAULT, assert_same, run, run_plain
 
-MUTANT = BUILD / "tests/libsidestream_mutant.so"
 PREFETCH = "sidestream_prefetch"
 WORKSPACE_RACE = "race: .* its workspace at .* its workspace there"
 PROGRAMS = {

@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 from harness import (
-    BUILD,
     FORCE,
+    MUTANT,
     ROOT,
     SCENARIOS,
     SIM,
@@ -23,7 +23,6 @@ from harness import (
 )
 from simtrace import Trace, compare
 
-MUTANT = BUILD / "tests/libsidestream_mutant.so"
 GPU_BOUND = {"SIDESTREAM_SIM_KERNEL_NS": "30000", "SIDESTREAM_SIM_L2_KIB": "1024"}
 VALUES, VALUE_BYTES = 21, 256  # three of each expert but the last
 MIB = 1 << 20

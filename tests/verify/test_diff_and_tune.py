@@ -6,7 +6,7 @@ import subprocess
 from itertools import combinations
 
 import pytest
-from harness import BUILD, FORCE, SCENARIOS, SIM, of_kind, run
+from harness import BUILD, FORCE, MUTANT, SCENARIOS, SIM, of_kind, run
 from simtrace import Trace
 
 COMMAND = BUILD / "sidestream"
@@ -131,7 +131,7 @@ def test_runs_that_show_nothing_are_not_called_the_same(prefix, policy, reason):
 
 @pytest.mark.parametrize("mode", ["eager", "graph"])
 def test_a_shim_that_changes_bits_is_caught_by_the_hashes_alone(mode, tmp_path):
-    shutil.copy(BUILD / "tests/libsidestream_mutant.so", tmp_path / "libsidestream.so")
+    shutil.copy(MUTANT, tmp_path / "libsidestream.so")
     options = {"command": shutil.copy(COMMAND, tmp_path), "flags": ["--ignore", "."]}
     for mutant, expected in ("none", []), ("handle_state", ["gemm"]):
         _, report = diff(SCENARIOS, f"handle_state-{mode}", env={"MUTANT": mutant}, **options)

@@ -52,6 +52,8 @@ def main() -> None:
         skip_tokenizer_init=True,
         tensor_parallel_size=options.ranks,
         worker_extension_cls="vllm_model.WorkerExtension",
+        # With it, later ranks reuse a token's block while a copy that nobody waits for reads it.
+        async_scheduling=None if options.ranks == 1 else False,
         max_num_seqs=2,
         max_num_batched_tokens=64,
         enable_sleep_mode="sleep" in options.steps,
