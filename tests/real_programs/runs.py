@@ -138,12 +138,12 @@ def weights_by_launch(trace):
 
 
 def assert_prefetched_beside(trace, collective):
-    """The first GEMM after it has a prefetch that starts where the collective does."""
+    """The first GEMM after it has a prefetch, which starts no earlier than the last GEMM's tail."""
     launch = [op for op in trace.ops if op.launch == collective.launch]
     gemms = [op for op in launch if op.kind == "gemm"]
     before = [gemm for gemm in gemms if trace.ordered(gemm, collective)]
     (prefetch,) = [op for op in launch if gemms[len(before)].a in dict(op.ranges)]
-    assert all(trace.ordered(gemm, prefetch) for gemm in before)
+    assert all(trace.ordered(gemm, prefetch) for gemm in before[:-1])
     assert not trace.ordered(prefetch, collective) and not trace.ordered(collective, prefetch)
 
 

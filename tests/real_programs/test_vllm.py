@@ -109,6 +109,7 @@ def two_ranks(script, env, tmp_path_factory):
     folder = tmp_path_factory.mktemp("two_ranks")
     command = [*script, "--mode", "graph", "--ranks", "2"]
     env = env | OLDER_RUNNER | {"SIDESTREAM_SIM_DEVICES": "2"}
+    run_traced(command, folder / "compiling", env)
     ways = []
     for way in ("plain", "default"):
         traced = run_traced(command, folder / way, env, **WAYS[way])
