@@ -88,7 +88,7 @@ static enum finding find(const struct comparison *comparison, const struct run *
     if (json_array_size(second->processes) == 0) {
         return hashes->in_first > 0 ? FOUND_NO_RECORDS : FOUND_SAME_WITHOUT_CUDA;
     }
-    if (!has_acted(activity)) {
+    if (!has_changed_work(second->processes, activity)) {
         return FOUND_NO_CHANGE;
     }
     /* A GEMM that can be rerouted can be described, and so should have been hashed. */

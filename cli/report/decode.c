@@ -222,12 +222,13 @@ static json_t *decode_additions(struct record *record) {
         json_array_append_new(started, integer(additions->ancestors_started[i]));
     }
     bool has_any = record->version > 1;
-    return json_pack("{so so sb ss? ss? so sn sn}", "started", integer(record->process.id.started),
-                     "ancestors_started", started, "has_rank",
+    return json_pack("{so so sb ss? ss? so so sn sn}", "started",
+                     integer(record->process.id.started), "ancestors_started", started, "has_rank",
                      has_any ? additions->has_rank != 0 : strcmp(record->process.rank, "0") != 0,
                      "visible_devices", TEXT_OR_NULL(additions->visible_devices), "async_allocator",
                      TEXT_OR_NULL(additions->async_allocator), "held_bytes",
-                     has_any ? integer(additions->held_bytes) : json_null(), "switched_off",
+                     has_any ? integer(additions->held_bytes) : json_null(), "unlaunched_changes",
+                     has_any ? integer(additions->unlaunched_changes) : json_null(), "switched_off",
                      "visible_pid");
 }
 

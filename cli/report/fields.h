@@ -48,11 +48,25 @@ static inline void add_at(json_t *object, const char *key, int64_t amount) {
     json_object_set_new(object, key, json_integer(overflows ? INT64_MAX : sum));
 }
 
-/* Whether these counters show any change to the program's work. */
+static inline int64_t changes_in(const json_t *totals) {
+    return integer_at(totals, "gemms_rerouted") + integer_at(totals, "kernels_rerouted") +
+           integer_at(totals, "prefetches") + integer_at(totals, "migrations") +
+           integer_at(totals, "hint_forks");
+}
+
+/* Whether these counters show any change to the program's work, if only in a twin that was built.
+ */
 static inline bool has_acted(const json_t *totals) {
-    return integer_at(totals, "gemms_rerouted") > 0 || integer_at(totals, "kernels_rerouted") > 0 ||
-           integer_at(totals, "prefetches") > 0 || integer_at(totals, "migrations") > 0 ||
-           integer_at(totals, "hint_forks") > 0;
+    return changes_in(totals) > 0;
+}
+
+/* Whether any such change has run. */
+static inline bool has_changed_work(const json_t *processes, const json_t *totals) {
+    int64_t changes = changes_in(totals);
+    FOR_EACH(process, processes) {
+        changes -= integer_at(process, "unlaunched_changes");
+    }
+    return changes > 0;
 }
 
 #endif

@@ -142,14 +142,15 @@ PIN(record_kind, moved_bytes, 1768, 8);
 PIN(record_kind, changes, 1776, 16);
 PIN(record_kind, steps, 1792, 2048);
 
-PIN_SIZE(record_additions, 944);
+PIN_SIZE(record_additions, 952);
 PIN(record_additions, held_bytes, 0, 8);
 PIN(record_additions, ancestors_started, 8, 128);
 PIN(record_additions, has_rank, 136, 8);
 PIN(record_additions, visible_devices, 144, 768);
 PIN(record_additions, async_allocator, 912, 32);
+PIN(record_additions, unlaunched_changes, 944, 8);
 
-PIN_SIZE(record, 755592);
+PIN_SIZE(record, 755600);
 PIN(record, magic, 0, 16);
 PIN(record, version, 16, 4);
 PIN(record, size, 20, 4);
@@ -159,4 +160,4 @@ PIN(record, kind_count, 5072, 4);
 PIN(record, kinds_left_out, 5076, 4);
 PIN(record, shapes, 5080, 258048);
 PIN(record, kinds, 263128, 491520);
-PIN(record, additions, 754648, 944);
+PIN(record, additions, 754648, 952);

@@ -95,13 +95,9 @@ static const json_t *find_switched_off(const json_t *report, size_t *count) {
     return first;
 }
 
-/* A graph's changes are counted when it is built, though it may never be launched. */
-static bool has_changed_work(const json_t *report) {
-    const json_t *totals = field(report, "totals");
+static bool has_run_changed(const json_t *report) {
     return gain_main_kind(field(report, "kinds")) ||
-           (has_acted(totals) &&
-            (integer_at(totals, "twins") == 0 || integer_at(totals, "twin_replays") > 0 ||
-             integer_at(totals, "gemms_rerouted") > 0));
+           has_changed_work(field(report, "processes"), field(report, "totals"));
 }
 
 static json_t *tell_each_step(const json_t *report) {
@@ -122,7 +118,7 @@ static json_t *tell_each_step(const json_t *report) {
         return json_sprintf("The shim %s.", deeds.text);
     }
     deeds = deeds_in_all(field(report, "totals"));
-    return deeds.text[0] && has_changed_work(report)
+    return deeds.text[0] && has_run_changed(report)
                ? json_sprintf("Over the whole run, the shim %s.", deeds.text)
                : json_string("Nothing: the program ran as it was written.");
 }
@@ -150,7 +146,7 @@ static json_t *tell_gain(const json_t *report) {
     }
     return json_string(
         guard ? "None: the changes that the shim timed on the GPU were not clearly faster."
-        : has_changed_work(report)
+        : has_run_changed(report)
             ? "Not measured: that takes up to 600 steps, and forced changes are not timed."
             : "None, since nothing was changed.");
 }
@@ -213,7 +209,7 @@ static json_t *advise_on_obstacle(const json_t *report) {
 
 static json_t *tell_next(const json_t *report) {
     json_t *obstacle = advise_on_obstacle(report);
-    if (obstacle || !has_changed_work(report)) {
+    if (obstacle || !has_run_changed(report)) {
         return obstacle ? obstacle : advise_on_no_change(report);
     }
     const json_t *guard = gain_guard(field(report, "kinds"));

@@ -118,6 +118,8 @@ struct record_additions {
     uint64_t has_rank;         /* from its launcher, and not the "0" that stands for none */
     char visible_devices[768]; /* CUDA_VISIBLE_DEVICES */
     char async_allocator[32];  /* the variable that chose PyTorch's cudaMallocAsync backend */
+    /* The GEMMs, kernels and prefetches that the counters hold for twins that have never run. */
+    uint64_t unlaunched_changes;
 };
 
 struct record {

@@ -116,11 +116,10 @@ static bool read_edges(CUgraph graph, const struct reading *reading) {
 }
 
 /* The program may have changed edges since. A call whose nodes are no longer a straight line is not
- * found, and they stay barriers. So does a copy whose memory has been exported since. */
+ * found, and they stay barriers. So does any but a GEMM whose memory has been exported since. */
 static void find_call(const struct reading *reading, const struct note *note) {
-    if (note->op.kind == OP_TRANSFER &&
-        !memory_allows_footprint(note->op.footprint, USE_TRANSFER,
-                                 reading->outline->context->device)) {
+    if (note->op.kind != OP_GEMM && !memory_allows_footprint(note->op.footprint, USE_TRANSFER,
+                                                             reading->outline->context->device)) {
         return;
     }
     uint32_t found[MOST_NODES_OF_A_CALL];

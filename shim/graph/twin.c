@@ -1,6 +1,7 @@
 #include "shim/graph/twin.h"
 #include "shim/base/log.h"
 #include "shim/graph/supplies.h"
+#include "shim/observe/record.h"
 #include "shim/plan/flags.h"
 
 enum {
@@ -263,6 +264,9 @@ void twin_count(struct twin *twin, struct notes *notes) {
         moved += twin->gemms.items[i].outcome == GEMM_MOVES ? twin->gemms.items[i].count : 0;
         all += twin->gemms.items[i].count;
     }
+    twin->changes_ahead =
+        (int64_t)moved + twin->kernels + twin->of_hints.launches + twin->of_gaps.launches;
+    record_unlaunched_changes(twin->changes_ahead);
     log_message(
         LOG_INFO,
         "twin: %d of %d GEMMs on branches, %u prefetches, %u kernels on branches, %u values moved",
@@ -271,7 +275,9 @@ void twin_count(struct twin *twin, struct notes *notes) {
 }
 
 void twin_count_replay(struct twin *twin) {
-    if (!twin->counted_ahead) {
+    if (twin->counted_ahead) {
+        record_unlaunched_changes(-twin->changes_ahead);
+    } else {
         add_to_totals(twin);
     }
     twin->counted_ahead = false;

@@ -27,7 +27,8 @@ struct twin {
         uint64_t bytes;
     } of_hints, of_gaps;
     bool has_run;
-    bool counted_ahead; /* its next replay is in the statistics already */
+    bool counted_ahead;    /* its next replay is in the statistics already */
+    int64_t changes_ahead; /* that were counted then */
 };
 
 struct twin_order {

@@ -21,6 +21,11 @@ static inline void record_held_bytes(int64_t change) {
     __atomic_fetch_add(&record->additions.held_bytes, (uint64_t)change, __ATOMIC_RELAXED);
 }
 
+/* A twin has been counted ahead of its first launch, or has had that launch. */
+static inline void record_unlaunched_changes(int64_t change) {
+    __atomic_fetch_add(&record->additions.unlaunched_changes, (uint64_t)change, __ATOMIC_RELAXED);
+}
+
 /* The program uses this device. */
 void record_device(int32_t device);
 

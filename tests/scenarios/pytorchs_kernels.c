@@ -122,6 +122,20 @@ void doubtful_kernels(void) {
     print_results("doubtful", &rig);
 }
 
+static void two_kernels_and_gemms(const struct rig *rig) {
+    two_kernels(rig);
+    project_many(rig, 3);
+}
+
+void kernels_exported_late(void) {
+    struct rig rig = begin();
+    cudaIpcMemHandle_t handle;
+    operand = result(&rig, 8);
+    cudaGraph_t graph = capture(&rig, two_kernels_and_gemms);
+    CHECK(cudaIpcGetMemHandle(&handle, rig.results));
+    replay("exported late", graph, &rig);
+}
+
 /* It prints nothing of them, and has no GEMM. No kernel runs, so a result is what lay there. */
 void kernels_on_seeded_data(void) {
     struct rig rig = begin();

@@ -135,6 +135,7 @@ enum {
     X(pytorchs_kernels)                                                                            \
     X(kernels_on_reused_buffers)                                                                   \
     X(doubtful_kernels)                                                                            \
+    X(kernels_exported_late)                                                                       \
     X(kernels_on_seeded_data)                                                                      \
     X(reused_buffers_for_long)                                                                     \
     X(reused_buffers_in_many_graphs)                                                               \

@@ -129,6 +129,19 @@ def test_runs_that_show_nothing_are_not_called_the_same(prefix, policy, reason):
     assert reason in report["reason"]
 
 
+def test_a_twin_that_is_never_launched_shows_nothing():
+    status, report = diff(SCENARIOS, "fused_layers", "0")
+    assert (status, report["shim"]["twins"]) == (2, 1) and report["shim"]["prefetches"] > 0
+    assert "the shim changed nothing" in report["reason"]
+    assert diff(SCENARIOS, "fused_layers", "1")[0] == 0
+
+
+def test_a_hashed_kernel_whose_memory_is_exported_costs_no_twin():
+    status, report = diff(SCENARIOS, "kernels_exported_late")
+    assert (status, report["shim"]["twin_replays"]) == (0, 1)
+    assert report["compared"]["hashes"]["equal_kernel_writes"] > 0
+
+
 @pytest.mark.parametrize("mode", ["eager", "graph"])
 def test_a_shim_that_changes_bits_is_caught_by_the_hashes_alone(mode, tmp_path):
     shutil.copy(MUTANT, tmp_path / "libsidestream.so")
