@@ -56,6 +56,8 @@ def simulated(environment, seed, trace, faults):
         added["SIDESTREAM_SIM_TRACE"] = Path(trace).resolve()
     if "LD_AUDIT" in environment and added["LD_AUDIT"] not in str(environment["LD_AUDIT"]):
         added["LD_AUDIT"] += f":{environment['LD_AUDIT']}"
+    if "GLIBC_TUNABLES" in environment:
+        added["GLIBC_TUNABLES"] += f":{environment['GLIBC_TUNABLES']}"
     return environment | added
 
 

@@ -152,6 +152,7 @@ def test_a_small_card_takes_the_arms_that_fit(bench):
 
 
 def test_an_h100_has_room_for_every_target_and_for_a_forced_run(bench):
+    bench.machine = H100 | {"devices": "2"}
     for each in sum(Catalogue(small=False).rows(), []):
         result = Measurement(each.name)
         names = {arm.name for arm in bench.arms_that_fit(each, result)}

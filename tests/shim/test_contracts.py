@@ -134,7 +134,9 @@ def test_children_forked_from_busy_threads_find_no_lock_held():
 def test_a_program_starts_afresh_after_exec():
     shimmed = run_both("exec_with_work_pending")
     assert shimmed.stdout.startswith("0 more descriptors")
-    assert shimmed.stats["gemms_seen"] == shimmed.stats["gemms_rerouted"] == 16
+    # It keeps its number, so the first program's statistics are set aside.
+    counts = sorted((stats["gemms_seen"], stats["gemms_rerouted"]) for stats in shimmed.all_stats)
+    assert counts == [(5, 5), (16, 16)]
 
 
 @pytest.mark.parametrize("allocator", range(5), ids=["malloc", "pitch", "pool", "create", "handle"])
